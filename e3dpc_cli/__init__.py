@@ -1,0 +1,1 @@
+"""The e3dpc command: options and terminal output."""

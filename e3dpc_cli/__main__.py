@@ -1,0 +1,4 @@
+from e3dpc_cli.main import main
+
+if __name__ == "__main__":
+    main()

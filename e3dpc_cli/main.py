@@ -1,0 +1,71 @@
+"""The entry point. Commands import their stage when they run, so that --help is instant."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from e3dpc_cli import inspection, pipeline, using
+from e3dpc_cli.demo import demo
+from e3dpc_cli.terminal import StderrHandler, complain
+from stages.runtime.allocator import keep_freed_memory
+from stages.runtime.errors import PipelineError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+PANELS = {
+    "Start here": (demo, pipeline.run, inspection.status, inspection.config),
+    "Use a model": (using.predict, using.teach, using.export),
+    "Stages, in order": (
+        pipeline.preprocess,
+        pipeline.train_encoder,
+        pipeline.train_decoder,
+        pipeline.synthesize,
+        pipeline.train_classifier,
+        pipeline.calibrate,
+        pipeline.evaluate,
+    ),
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"e3dpc {version('e3dpc')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Segment point clouds into classes you trained on, and classes that nobody labelled.
+
+    \b
+    Examples:
+      e3dpc demo
+      e3dpc run --dataset my-scans.yaml
+      e3dpc predict tiles/ --model runs/my-scans --out labelled/
+    """
+
+
+def main() -> None:
+    keep_freed_memory()
+    log = logging.getLogger("e3dpc")
+    log.handlers, log.propagate = [StderrHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="e3dpc")
+    except PipelineError as error:
+        complain(str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        complain(f"{place}{error.strerror or error}. What was complete before is unharmed.")
+        sys.exit(1)

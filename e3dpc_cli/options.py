@@ -1,0 +1,138 @@
+"""The options that every command with a workdir shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from stages.artifacts.workdir import Workdir
+
+
+def _option(panel: str, *names: str, help: str, metavar: str, **more: Any) -> Any:
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False, **more
+    )
+
+
+_data = functools.partial(_option, "Data")
+_setting = functools.partial(_option, "Settings (the workdir remembers them)")
+_place = functools.partial(_option, "Workdir")
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
+Force = Annotated[bool, typer.Option("--force", help="Rerun even what is current.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+UNITS_HELP = "Of files that do not say: m, cm, mm, ft, us-ft or in."
+
+
+@dataclass(frozen=True)
+class Shared:
+    dataset: Annotated[
+        str | None,
+        _data(metavar="NAME|FILE", help="s3dis, scannet, semantickitti, demo, or a dataset file."),
+    ] = None
+    source: Annotated[
+        str | None,
+        _data(
+            metavar="DIR",
+            help="The raw data. By default data/<dataset>, or the dataset file's folder.",
+        ),
+    ] = None
+    splits: Annotated[
+        str | None,
+        _data(metavar="DIR", help="Lists of scenes (train.txt, val.txt...) to use as the splits."),
+    ] = None
+    holdout: Annotated[
+        str | None, _data(metavar="SPLIT", help="The split to test on, such as area5.")
+    ] = None
+    unseen: Annotated[
+        str | None,
+        _data(metavar="A,B", help="Other unseen classes, or 'none' for a supervised run."),
+    ] = None
+    units: Annotated[str | None, _data(metavar="UNIT", help=UNITS_HELP)] = None
+    setting: Annotated[
+        str | None,
+        _setting(
+            metavar="NAME",
+            help="What training may know: names, described, transductive or published.",
+        ),
+    ] = None
+    preset: Annotated[
+        str | None, _setting(metavar="NAME", help="default, quick or paper-method.")
+    ] = None
+    config: Annotated[
+        Path | None, _setting(metavar="FILE", help="YAML, as `e3dpc config` prints it.")
+    ] = None
+    assignments: Annotated[
+        list[str] | None, _setting("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
+    ] = None
+    seed: Annotated[int | None, _setting(metavar="N", help="The seed of all randomness.")] = None
+    word_vectors: Annotated[
+        list[str] | None, _setting(metavar="FILE", help="GloVe or word2vec vectors. Repeatable.")
+    ] = None
+    text_model: Annotated[
+        str | None, _setting(metavar="NAME|DIR", help="A sentence-transformers model.")
+    ] = None
+    workdir: Annotated[
+        Path | None,
+        _place(metavar="DIR", envvar="E3DPC_WORKDIR", help="By default runs/<dataset>."),
+    ] = None
+    reuse: Annotated[
+        Path | None,
+        _place(
+            "--from",
+            metavar="DIR",
+            help="Start from this workdir's settings, and borrow its artifacts.",
+        ),
+    ] = None
+    device: Device = "auto"
+
+    def open(self, stage: str | None = None, split: str | None = None) -> "Workdir":
+        """`stage` and `split` pick the run when none is named."""
+        from stages.artifacts.locate import default_workdir
+        from stages.artifacts.workdir import Workdir
+        from stages.config.layers import Request
+
+        overrides = self._overrides()
+        path = self.workdir or default_workdir(overrides.get("dataset"), stage, split)
+        return Workdir(path, Request(self.preset, overrides), self.reuse, self.device)
+
+    def _overrides(self) -> dict[str, Any]:
+        from stages.config.layers import merge, parse_assignments
+        from stages.config.strict import read_yaml
+        from stages.runtime.errors import InputError
+
+        if self.word_vectors and self.text_model:
+            raise InputError("Give --word-vectors or --text-model, not both.")
+        names = ("dataset", "source", "splits", "holdout", "unseen", "units", "setting", "seed")
+        flags = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        if self.word_vectors:
+            flags["vectors"] = {"word_vectors": self.word_vectors}
+        if self.text_model:
+            flags["vectors"] = {"text_model": self.text_model, "word_vectors": []}
+        layers = (
+            read_yaml(self.config) if self.config else {},
+            parse_assignments(self.assignments or []),
+            flags,
+        )
+        return functools.reduce(merge, layers, {})
+
+
+def with_shared(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `Shared` in place of the command's first parameter."""
+    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = list(inspect.signature(Shared).parameters.values())
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> None:
+        command(
+            Shared(**{field.name: values.pop(field.name) for field in fields(Shared)}), **values
+        )
+
+    expanded.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+    return expanded

@@ -1,0 +1,140 @@
+"""The seven stages, and `run`."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from e3dpc_cli.options import Force, Json, Shared, with_shared
+from e3dpc_cli.results import show_metrics, show_point_counts
+from e3dpc_cli.terminal import print_json, say
+
+if TYPE_CHECKING:
+    from stages.artifacts.workdir import Workdir
+
+
+def run_stage(workdir: "Workdir", stage: str, force: bool = False) -> Path:
+    name = stage.replace("-", "_")
+    return getattr(import_module(f"stages.{name}"), name)(workdir, force=force)
+
+
+def run_all(workdir: "Workdir", force: bool = False, show_counts: bool = False) -> Path:
+    from stages.artifacts.graph import FOLDERS
+
+    for stage in FOLDERS:
+        folder = run_stage(workdir, stage, force)
+        if stage == "preprocess" and show_counts:
+            show_point_counts(workdir, as_json=False)
+    return folder
+
+
+def _one_stage(stage: str, shared: Shared, force: bool, as_json: bool) -> None:
+    folder = run_stage(shared.open(stage), stage, force)
+    if as_json:
+        print_json({"stage": stage, "artifact": str(folder)})
+    else:
+        say(str(folder))
+
+
+@with_shared
+def run(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Run all seven stages, skipping those that are current.
+
+    \b
+    Examples:
+      e3dpc run --dataset s3dis --source DIR --holdout area5
+      e3dpc run --dataset my-scans.yaml --setting transductive
+      e3dpc run --workdir runs/seed2 --from runs/s3dis --seed 2
+    """
+    workdir = shared.open()
+    show_metrics(run_all(workdir, force, show_counts=not as_json), as_json)
+
+
+@with_shared
+def preprocess(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Read a raw dataset into scenes.
+
+    \b
+    Examples:
+      e3dpc preprocess --dataset scannet
+      e3dpc preprocess --dataset semantickitti --source DIR --splits DIR/splits
+    """
+    workdir = shared.open("preprocess")
+    run_stage(workdir, "preprocess", force)
+    show_point_counts(workdir, as_json)
+
+
+@with_shared
+def train_encoder(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Train the encoder on the seen classes, and bank its features.
+
+    Example: e3dpc train-encoder --workdir runs/s3dis --set encoder.steps=5000
+    """
+    _one_stage("train-encoder", shared, force, as_json)
+
+
+@with_shared
+def train_decoder(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Train the decoder to make features from class vectors.
+
+    Example: e3dpc train-decoder --word-vectors glove.txt --word-vectors word2vec.bin
+    """
+    _one_stage("train-decoder", shared, force, as_json)
+
+
+@with_shared
+def synthesize(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Make features of the unseen classes.
+
+    Example: e3dpc synthesize --workdir runs/s3dis --setting transductive
+    """
+    _one_stage("synthesize", shared, force, as_json)
+
+
+@with_shared
+def train_classifier(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Train the classifier on real and synthetic features.
+
+    Example: e3dpc train-classifier --workdir runs/s3dis
+    """
+    _one_stage("train-classifier", shared, force, as_json)
+
+
+@with_shared
+def calibrate(shared: Shared, force: Force = False, as_json: Json = False) -> None:
+    """Fit the uncertainty that moves points to unseen classes.
+
+    Example: e3dpc calibrate --workdir runs/s3dis --setting described
+    """
+    _one_stage("calibrate", shared, force, as_json)
+
+
+@with_shared
+def evaluate(
+    shared: Shared,
+    split: Annotated[str | None, typer.Option(help="By default the held-out split.")] = None,
+    clicks: Annotated[
+        int,
+        typer.Option(min=0, max=1000, help="First teach this many random training points a class."),
+    ] = 0,
+    save_clouds: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each scene's predictions as PLY.")
+    ] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Label a split, score it, and write the report.
+
+    \b
+    Examples:
+      e3dpc evaluate --split area1
+      e3dpc evaluate --workdir runs/s3dis --split val --clicks 5 --json
+    """
+    workdir = shared.open("evaluate", split)
+    from stages import evaluate as stage
+
+    folder = stage.evaluate(workdir, split, clicks, force)
+    if save_clouds:
+        stage.save_clouds(workdir, folder, save_clouds)
+    show_metrics(folder, as_json)

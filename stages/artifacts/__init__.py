@@ -1,0 +1,1 @@
+"""What stages leave in a workdir, and whether it is still current."""

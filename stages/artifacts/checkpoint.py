@@ -1,0 +1,49 @@
+"""Weights and the facts needed to use them, as one safetensors file. Loading runs no code."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from stages.artifacts.files import write_bytes
+from stages.runtime.errors import reading
+
+FILE_NAME = "checkpoint.safetensors"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    tensors: dict[str, Tensor]
+    facts: dict[str, Any]
+
+    def save(self, path: Path) -> None:
+        tensors = {name: t.detach().cpu().contiguous().clone() for name, t in self.tensors.items()}
+        document = {"facts": self.facts, "crc32": _checksum(tensors, self.facts)}
+        write_bytes(path, safetensors.torch.save(tensors, {"e3dpc": json.dumps(document)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        with (
+            reading(path, "an e3dpc model"),
+            safetensors.safe_open(path, framework="pt") as file,
+        ):
+            if "e3dpc" not in (file.metadata() or {}):
+                raise ValueError("another program wrote it")
+            document = json.loads(file.metadata()["e3dpc"])
+            tensors = {name: file.get_tensor(name).clone() for name in sorted(file.keys())}
+            if _checksum(tensors, document["facts"]) != document["crc32"]:
+                raise ValueError("it is damaged (its checksum does not match)")
+        return cls(tensors, document["facts"])
+
+    def under(self, prefix: str) -> dict[str, Tensor]:
+        """The tensors named `prefix.…`, without the prefix."""
+        start = f"{prefix}."
+        return {k.removeprefix(start): t for k, t in self.tensors.items() if k.startswith(start)}
+
+
+def _checksum(tensors: dict[str, Tensor], facts: dict[str, Any]) -> int:
+    return zlib.crc32(safetensors.torch.save(tensors), zlib.crc32(json.dumps(facts).encode()))

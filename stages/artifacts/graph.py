@@ -1,0 +1,108 @@
+"""The stages in order: what each one reads, and which settings it depends on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from stages.config.settings import Settings
+
+FOLDERS = {
+    "preprocess": "scenes",
+    "train-encoder": "encoder",
+    "train-decoder": "decoder",
+    "synthesize": "synthetic",
+    "train-classifier": "classifier",
+    "calibrate": "calibration",
+    "evaluate": "evaluate",
+}
+INPUTS = {
+    "preprocess": (),
+    "train-encoder": ("preprocess",),
+    "train-decoder": ("preprocess", "train-encoder"),
+    "synthesize": ("preprocess", "train-encoder", "train-decoder"),
+    "train-classifier": ("train-encoder", "synthesize"),
+    "calibrate": ("preprocess", "train-encoder", "train-decoder", "synthesize", "train-classifier"),
+    "evaluate": ("preprocess", "train-encoder", "synthesize", "train-classifier", "calibrate"),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """One artifact. `evaluate` has one for each split."""
+
+    stage: str
+    split: str | None = None
+    clicks: int = 0
+    """Simulated clicks a class, which `evaluate` teaches the model first."""
+
+    @property
+    def folder(self) -> str:
+        taught = f"@{self.clicks}-clicks" if self.clicks else ""
+        return FOLDERS[self.stage] + (f"/{self.split}{taught}" if self.split else "")
+
+    @property
+    def inputs(self) -> list["Target"]:
+        return [Target(stage) for stage in INPUTS[self.stage]]
+
+
+def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
+    """What a stage depends on, as flat JSON. Earlier stages' settings reach it as fingerprints."""
+    table = settings.table
+    seeded = {"seed": settings.seed}
+    match stage:
+        case "preprocess":
+            return {
+                "dataset": settings.dataset,
+                "source": settings.source,
+                "splits": settings.splits or {k: list(v) for k, v in table.splits.items()},
+                "label_field": table.label_field,
+                "units": settings.units or table.units,
+            }
+        case "train-encoder":
+            return {
+                **seeded,
+                **_section("encoder", settings.encoder),
+                "holdout": settings.held_out,
+                "seen classes": [list(entry.ids) for entry in settings.seen_classes],
+                "voxel_size": table.voxel_size,
+                "channels": None if table.channels is None else list(table.channels),
+            }
+        case "train-decoder":
+            published = settings.knowledge == "published"
+            return {
+                **seeded,
+                **_section("decoder", settings.decoder),
+                **_section("vectors", settings.vectors),
+                "setting": "published" if published else "not published",
+                "class words": settings.class_texts,
+                "features": settings.features,
+                "unseen ids": [list(entry.ids) for entry in settings.unseen_classes if published],
+            }
+        case "synthesize":
+            pooled = settings.knowledge == "transductive"
+            return {
+                **seeded,
+                **_section("synthesis", settings.synthesis),
+                "setting": "transductive" if pooled else "not transductive",
+                "descriptions": _descriptions(settings) if pooled else None,
+            }
+        case "train-classifier":
+            return seeded | _section("classifier", settings.classifier)
+        case "calibrate":
+            return {
+                **seeded,
+                **_section("calibration", settings.calibration),
+                "setting": settings.knowledge,
+                "classes": [[entry.name, *entry.ids] for entry in settings.classes],
+                "descriptions": _descriptions(settings),
+            }
+    return _section("inference", settings.inference)
+
+
+def _descriptions(settings: Settings) -> list[Any]:
+    return [description.model_dump(mode="json") for description in settings.descriptions]
+
+
+def _section(name: str, section: BaseModel) -> dict[str, Any]:
+    return {f"{name}.{key}": value for key, value in section.model_dump(mode="json").items()}

@@ -1,0 +1,73 @@
+"""What an artifact was made from, and what it holds."""
+
+import hashlib
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from stages.artifacts.files import checksum
+from stages.runtime.errors import InputError
+
+FORMAT_VERSION = 1
+FILE_NAME = "manifest.json"
+LIBRARIES = ("e3dpc", "numpy", "scipy", "torch", "zarr")
+CHECKED_BYTES = 2**28
+"""Larger artifacts are checked by file size here, and by their zip checksums as they are read."""
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    stage: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    """Stage to the fingerprint that its artifact had."""
+    sources: dict[str, str]
+    """Stamps of the files outside the workdir that it was read from."""
+    seed: int
+    versions: dict[str, str]
+    seconds: float
+    fingerprint: str
+    """Of the content alone, so a rerun with the same result leaves later stages current."""
+    files: dict[str, tuple[int, int]]
+    """Size and CRC-32."""
+
+    @classmethod
+    def describe(cls, folder: Path, **facts: Any) -> "Manifest":
+        paths = sorted(path for path in folder.rglob("*") if path.is_file())
+        files = {
+            path.relative_to(folder).as_posix(): (path.stat().st_size, checksum(path))
+            for path in paths
+        }
+        versions = {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES}
+        return cls(files=files, fingerprint=digest(files), versions=versions, **facts)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        document = json.loads((folder / FILE_NAME).read_bytes())
+        require_known_format(document["format_version"], folder)
+        return cls.model_validate(document)
+
+    def damage(self, folder: Path) -> str | None:
+        small = sum(size for size, _ in self.files.values()) <= CHECKED_BYTES
+        for name, (size, crc) in self.files.items():
+            path = folder / name
+            if not path.is_file():
+                return f"{path} is missing"
+            if path.stat().st_size != size or (small and checksum(path) != crc):
+                return f"{path} has changed since it was written"
+        return None
+
+
+def digest(document: Any) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def require_known_format(found: int, path: Path) -> None:
+    if found > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {found}, and this e3dpc reads up to {FORMAT_VERSION}. Upgrade it."
+        )

@@ -1,0 +1,56 @@
+"""The list of preprocessed scenes, their splits and their label counts."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from stages.artifacts.workdir import Workdir
+from stages.runtime.errors import InputError, unknown
+
+FILE_NAME = "index.json"
+
+
+@dataclass(frozen=True)
+class SceneIndex:
+    counts: dict[str, dict[str, int]]
+    """Scene to its number of points by label id."""
+    splits: dict[str, list[str]]
+    held_out: str
+
+    @classmethod
+    def of(cls, workdir: Workdir) -> "SceneIndex":
+        document = json.loads((workdir.require("preprocess") / FILE_NAME).read_bytes())
+        splits, held_out = document["splits"], workdir.settings.held_out.lower()
+        if "train" not in splits and not workdir.settings.splits:
+            # A dataset divided into areas trains on all but one.
+            rest = [name for split in splits if split != held_out for name in splits[split]]
+            splits = {"train": rest, **splits} if rest else splits
+        if workdir.settings.holdout and held_out not in splits:
+            raise unknown("split to hold out", held_out, splits)
+        return cls(document["counts"], splits, held_out)
+
+    def scenes(self, split: str) -> list[str]:
+        if split == "train" and split not in self.splits:
+            raise InputError(
+                f"There is no 'train' split, only {', '.join(self.splits)}. "
+                "Add training scenes, or name them with --splits."
+            )
+        if split not in self.splits:
+            raise unknown("split", split, self.splits)
+        return self.splits[split]
+
+    @property
+    def usual_split(self) -> str:
+        """The held-out split. A dataset without one is scored on what it has."""
+        if self.held_out in self.splits:
+            return self.held_out
+        return next((split for split in self.splits if split != "train"), "train")
+
+    def shared_with_train(self, scenes: list[str]) -> int:
+        return len(set(scenes).intersection(self.scenes("train")))
+
+    def id_counts(self, scenes: list[str]) -> Counter[int]:
+        total: Counter[int] = Counter()
+        for scene in scenes:
+            total.update({int(id_): count for id_, count in self.counts[scene].items()})
+        return total

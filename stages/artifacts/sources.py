@@ -1,0 +1,30 @@
+"""Noticing that files outside the workdir have changed."""
+
+from pathlib import Path
+
+from stages.artifacts.files import stamp
+from stages.artifacts.manifest import digest
+from stages.config.settings import Settings
+from stages.datasets.catalog import list_dataset
+from stages.datasets.listing import Listing
+from stages.runtime.errors import InputError
+
+
+def source_stamps(stage: str, settings: Settings) -> dict[str, str] | None:
+    """Stamps of the files that a stage reads. None once they are gone: its artifact then stands."""
+    try:
+        if stage == "preprocess":
+            return None if settings.dataset == "demo" else listing_stamps(list_dataset(settings))
+        if stage == "train-decoder":
+            return {file: digest(stamp(Path(file))) for file in settings.vectors.word_vectors}
+    except (InputError, OSError):
+        return None
+    return {}
+
+
+def listing_stamps(listing: Listing) -> dict[str, str]:
+    scenes = {
+        name: digest([(path.name, stamp(path)) for path in scene.files])
+        for name, scene in listing.scenes.items()
+    }
+    return scenes | {f"split {name}": digest(names) for name, names in listing.splits.items()}

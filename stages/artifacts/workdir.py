@@ -1,0 +1,168 @@
+"""A workdir: its remembered settings, and the state of each artifact under them."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import yaml
+
+from stages.artifacts.files import write_bytes
+from stages.artifacts.graph import Target, settings_of
+from stages.artifacts.manifest import FORMAT_VERSION, Manifest, require_known_format
+from stages.artifacts.sources import source_stamps
+from stages.config.layers import Request, Resolved, resolve
+from stages.config.settings import Settings
+from stages.runtime.errors import InputError, reading
+
+SETTINGS_FILE = "settings.yaml"
+
+
+@dataclass(frozen=True)
+class Status:
+    state: Literal["done", "stale", "damaged", "interrupted", "missing"]
+    reason: str = ""
+    folder: Path | None = None
+    manifest: Manifest | None = None
+
+
+def side_folder(folder: Path, role: Literal["partial", "old", "lock"]) -> Path:
+    return folder.with_name(f".{folder.name}.{role}")
+
+
+class Workdir:
+    def __init__(
+        self,
+        path: Path | str,
+        request: Request | None = None,
+        reuse: Path | None = None,
+        device: str = "auto",
+    ) -> None:
+        """Open `path` with `request` layered over what it remembers. Nothing is written.
+
+        A new workdir starts from the settings of `reuse`, and borrows its matching artifacts.
+        """
+        self.path = Path(path)
+        self.device = device
+        remembered, self.lenders = _recall(self.path)
+        if reuse is not None:
+            inherited, further = _recall(reuse)
+            if inherited is None:
+                raise InputError(f"--from {reuse} is not a workdir: it has no {SETTINGS_FILE}.")
+            remembered = remembered or inherited
+            self.lenders = [reuse.resolve(), *further]
+        if remembered is None and "dataset" not in (request or Request()).overrides:
+            raise InputError(f"{self.path} is not a workdir yet. Start it with --dataset.")
+        resolved = resolve(request or Request(), remembered)
+        self.settings, self.chosen = resolved.settings, resolved.chosen
+        self._asks_for_changes = remembered is not None and remembered.settings != self.settings
+        self._statuses: dict[Target, Status] = {}
+
+    def remember(self) -> None:
+        document = {
+            "format_version": FORMAT_VERSION,
+            # Both forms, so that a workdir can move with its lenders or without them.
+            "from": [[os.path.relpath(p, self.path.resolve()), str(p)] for p in self.lenders],
+            "chosen": self.chosen,
+            "settings": self.settings.model_dump(mode="json"),
+        }
+        text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True).encode()
+        path = self.path / SETTINGS_FILE
+        if not path.exists() or path.read_bytes() != text:
+            write_bytes(path, text)
+
+    def command(self, target: Target) -> str:
+        split = ["--split", target.split] if target.split else []
+        clicks = ["--clicks", str(target.clicks)] if target.clicks else []
+        return shlex.join(["e3dpc", target.stage, "--workdir", str(self.path), *split, *clicks])
+
+    def status(self, target: Target) -> Status:
+        if target not in self._statuses:
+            own = self._judge(target, self.path / target.folder)
+            offers = (self._judge(target, lender / target.folder) for lender in self.lenders)
+            borrowed = (offer for offer in offers if offer.state == "done")
+            self._statuses[target] = own if own.state == "done" else next(borrowed, own)
+        return self._statuses[target]
+
+    def refresh(self, target: Target) -> None:
+        """Forget what is known of `target` and of all that is built on it."""
+        self._statuses.pop(target, None)
+        for later in [other for other in self._statuses if target in other.inputs]:
+            self.refresh(later)
+
+    def require(self, stage: str) -> Path:
+        """The folder of a current artifact, or an error with the command that rebuilds it."""
+        target = Target(stage)
+        status = self.status(target)
+        if status.state == "done" and status.folder:
+            return status.folder
+        for earlier in target.inputs:
+            self.require(earlier.stage)
+        why = f" ({status.reason})" if status.reason else ""
+        # A refused command's flags are not remembered, so the remedy has to repeat them.
+        flags = " with this command's settings" if self._asks_for_changes else ""
+        raise InputError(
+            f"The output of {stage} in {self.path} is {status.state}{why}. "
+            f"Run `{self.command(target)}`{flags}."
+        )
+
+    def remedy(self, stage: str) -> str:
+        return f"Rebuild it with `{self.command(Target(stage))} --force`."
+
+    def _judge(self, target: Target, folder: Path) -> Status:
+        status = self._inspect(target, folder)
+        if status.state != "done" and side_folder(folder, "partial").exists():
+            reason = "the same command resumes it, unless it is still running"
+            return Status("interrupted", reason, status.folder, status.manifest)
+        return status
+
+    def _inspect(self, target: Target, folder: Path) -> Status:
+        if not folder.exists():
+            # A kill between the two renames of a replacement leaves only the old artifact.
+            folder = side_folder(folder, "old")
+        if not folder.exists():
+            return Status("missing")
+        try:
+            manifest = Manifest.read(folder)
+        except (OSError, ValueError, KeyError, TypeError):
+            return Status("damaged", f"{folder / 'manifest.json'} cannot be read")
+        if reason := self._staleness(target, manifest):
+            return Status("stale", reason, folder, manifest)
+        if reason := manifest.damage(folder):
+            return Status("damaged", reason, folder, manifest)
+        return Status("done", "", folder, manifest)
+
+    def _staleness(self, target: Target, manifest: Manifest) -> str | None:
+        for key, value in settings_of(target.stage, self.settings).items():
+            # A setting newer than the artifact did not affect it.
+            before = manifest.settings.get(key, value)
+            if before != value:
+                brief = len(f"{before}{value}") < 60
+                return f"{key} changed" + (f" from {before} to {value}" if brief else "")
+        for earlier in target.inputs:
+            status = self.status(earlier)
+            if status.state != "done" or status.manifest is None:
+                return f"{earlier.stage} is {status.state}"
+            if status.manifest.fingerprint != manifest.inputs.get(earlier.stage):
+                return f"{earlier.stage} has been rerun"
+        now = source_stamps(target.stage, self.settings)
+        if now is not None and now != manifest.sources:
+            changed = min(name for name, _ in now.items() ^ manifest.sources.items())
+            return f"the source of {changed} changed"
+        return None
+
+
+def _recall(path: Path) -> tuple[Resolved | None, list[Path]]:
+    file = path / SETTINGS_FILE
+    if not file.exists():
+        return None, []
+    with reading(file, "a workdir's settings", "Delete it, and give the same flags again."):
+        document = yaml.safe_load(file.read_bytes())
+        require_known_format(document["format_version"], file)
+        settings = Settings.parse(document["settings"], str(file))
+        lenders = [
+            (path / relative).resolve() if not Path(absolute).is_dir() else Path(absolute)
+            for relative, absolute in document["from"]
+        ]
+        return Resolved(settings, document["chosen"]), lenders

@@ -1,0 +1,56 @@
+"""The dataset file. The benchmarks' class tables are files of the same kind."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+
+from stages.config.description import Description
+from stages.config.strict import OneOrMore, Strict
+from stages.runtime.errors import unknown
+
+Channel = Literal["color", "intensity", "returns"]
+Units = Literal["m", "cm", "mm", "ft", "us-ft", "in"]
+ClassName = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$")
+]
+FolderName = Annotated[str, StringConstraints(pattern=r"^\w[\w .+()-]{0,99}$")]
+LabelId = Annotated[int, Field(ge=0, lt=2**31)]
+MAX_CLASSES = 250
+
+
+class ClassEntry(Strict):
+    name: ClassName
+    ids: OneOrMore[LabelId] = ()
+    unseen: bool = False
+    word: ClassName | None = None
+    description: Description | None = None
+
+
+class DatasetFile(Strict):
+    name: FolderName
+    label_field: str = "label"
+    classes: tuple[ClassEntry, ...] = Field(min_length=1, max_length=MAX_CLASSES)
+    splits: dict[FolderName, OneOrMore[str]] = {}
+    holdout: FolderName = "val"
+    units: Units | None = None
+    voxel_size: PositiveFloat | None = None
+    channels: OneOrMore[Channel] | None = None
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        names = [entry.name.casefold() for entry in self.classes]
+        ids = [str(id_) for entry in self.classes for id_ in set(entry.ids)]
+        for kind, values in (("name", names), ("id", ids)):
+            for value, count in Counter(values).items():
+                if count > 1:
+                    raise ValueError(f"Two classes have the {kind} '{value}'.")
+        for entry in self.classes:
+            if not entry.ids and not entry.unseen:
+                raise ValueError(f"Class '{entry.name}' needs 'ids', or 'unseen: true'.")
+            description = entry.description or Description()
+            for name in description.touches + description.resembles:
+                if name.casefold() not in names:
+                    problem = unknown("class", name, (other.name for other in self.classes))
+                    raise ValueError(f"In the description of '{entry.name}': {problem}")
+        return self

@@ -1,0 +1,7 @@
+# For checking a dataset or a job script before the real run.
+all:
+  encoder: {steps: 150, points_per_step: 8192, bank_per_class: 1000}
+  decoder: {steps: 100}
+  synthesis: {per_class: 1000}
+  classifier: {steps: 200}
+  calibration: {steps: 200}

@@ -1,0 +1,1 @@
+"""A dataset is a reader plus a class table."""

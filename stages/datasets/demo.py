@@ -1,0 +1,37 @@
+"""The demo dataset: generated rooms as ordinary PLY files, beside their dataset file."""
+
+from pathlib import Path
+
+import numpy as np
+from plyfile import PlyData, PlyElement
+
+from stages.artifacts.files import replacing, write_bytes
+from stages.config.layers import BUILT_IN, read_table
+from stages.datasets.rooms import furnished_room
+
+ROOMS = {"train": 14, "val": 4}
+POINTS_PER_SQUARE_METRE = 600
+
+
+def write_demo(
+    folder: Path, rooms: dict[str, int] = ROOMS, density: float = POINTS_PER_SQUARE_METRE
+) -> Path:
+    """Write the rooms, unless they are there, and return the dataset file."""
+    dataset_file = folder / "demo.yaml"
+    if dataset_file.exists():
+        return dataset_file
+    table = read_table("demo")
+    ids = {entry.name: entry.ids[0] for entry in table.classes}
+    for stream, (split, count) in enumerate(rooms.items()):
+        for number in range(count):
+            xyz, color, labels = furnished_room(
+                np.random.default_rng([stream, number]), ids, density
+            )
+            vertices = np.rec.fromarrays(
+                [*xyz.T.astype("f4"), *color.T.astype("u1"), labels.astype("u1")],
+                names=f"x,y,z,red,green,blue,{table.label_field}",
+            )
+            with replacing(folder / split / f"room_{number + 1:02}.ply") as temporary:
+                PlyData([PlyElement.describe(vertices, "vertex")]).write(temporary)
+    write_bytes(dataset_file, BUILT_IN["demo"].read_bytes())
+    return dataset_file

@@ -1,0 +1,47 @@
+"""A user's own clouds, named by the globs in a dataset file."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from stages.clouds.cloud import Cloud
+from stages.clouds.formats import find_clouds, read_cloud
+from stages.config.settings import Settings
+from stages.datasets.listing import Listing, SceneSource
+from stages.runtime.errors import InputError
+
+
+def list_scenes(source: Path, settings: Settings) -> Listing:
+    table = settings.table
+    if not table.splits:
+        raise InputError(f"{settings.dataset} needs 'splits', such as: train: ['tiles/*.laz']")
+    found: dict[str, set[Path]] = {}
+    for split, patterns in table.splits.items():
+        for pattern in patterns:
+            paths = find_clouds(pattern.replace("\\", "/"), source)
+            if not paths:
+                raise InputError(f"{settings.dataset}: '{pattern}' matches no cloud in {source}.")
+            found.setdefault(split.lower(), set()).update(paths)
+    names = _scene_names(set().union(*found.values()), source)
+    # Only a split to submit may be without labels.
+    labelled = set().union(*(paths for split, paths in found.items() if split != "test"))
+    read = partial(_read, table.label_field, settings.units or table.units)
+    return Listing(
+        {name: SceneSource((p,), partial(read, p, p in labelled)) for p, name in names.items()},
+        {split: sorted(names[path] for path in paths) for split, paths in found.items()},
+    )
+
+
+def _scene_names(paths: set[Path], source: Path) -> dict[Path, str]:
+    """Paths from the dataset file's folder. The extension stays only where it tells two apart."""
+    root = Path(os.path.commonpath([source, *(path.parent for path in paths)]))
+    relative = {path: path.relative_to(root) for path in sorted(paths)}
+    stems = {path: name.with_suffix("") for path, name in relative.items()}
+    names = stems if len(set(stems.values())) == len(stems) else relative
+    return {path: name.as_posix() for path, name in names.items()}
+
+
+def _read(
+    label_field: str, units: str | None, path: Path, required: bool, notes: list[str]
+) -> Cloud:
+    return read_cloud(path, units, label_field, labels_required=required)

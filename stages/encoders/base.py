@@ -1,0 +1,26 @@
+"""What the pipeline asks of an encoder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from stages.geometry.voxels import Voxels
+
+
+class Encoder(nn.Module, ABC):
+    """An encoder does its own neighbour search and batching, so stages know nothing of either."""
+
+    feature_size: int
+    context_size: int = 0
+    """Columns that `encode` adds after the feature."""
+
+    @abstractmethod
+    def forward(self, crops: Sequence[Voxels]) -> Tensor:
+        """(V, F) features of every voxel, crop after crop."""
+
+    @torch.no_grad()
+    def encode(self, voxels: Voxels) -> Tensor:
+        """(V, F + context) for a whole tile, once trained."""
+        return self.eval()([voxels])

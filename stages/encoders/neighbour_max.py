@@ -1,0 +1,44 @@
+"""Max-pooling over neighbours, without the (N, k, C) tensor that makes it slow on a CPU."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
+    """(M, C) values and (k, N) rows of them, to the (N, C) maxima."""
+    if values.requires_grad:
+        return _NeighbourMax.apply(values, neighbours)
+    return _running_max(values, neighbours)
+
+
+def _running_max(values: Tensor, neighbours: Tensor) -> Tensor:
+    best = values.index_select(0, neighbours[0])
+    other = torch.empty_like(best)
+    for rows in neighbours[1:]:
+        torch.maximum(best, torch.index_select(values, 0, rows, out=other), out=best)
+    return best
+
+
+class _NeighbourMax(torch.autograd.Function):
+    """Widening a float leaves its low bits zero. Each value carries its row number there, so
+    the maximum itself says where its gradient goes, and no argmax is needed."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, neighbours: Tensor) -> Tensor:
+        if values.dtype == torch.bfloat16 and len(values) <= 2**16:
+            wide, bits, mask = torch.float32, torch.int32, 2**16 - 1
+        else:
+            wide, bits, mask = torch.float64, torch.int64, 2**29 - 1
+        rows = torch.arange(len(values), dtype=bits, device=values.device)
+        tagged = values.to(wide, copy=True).view(bits).bitwise_or_(rows[:, None])
+        best = _running_max(tagged.view(wide), neighbours).view(bits)
+        ctx.save_for_backward(best & mask)
+        ctx.shape = values.shape
+        return best.bitwise_and_(~mask).view(wide).to(values.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (winners,) = ctx.saved_tensors
+        return gradient.new_zeros(ctx.shape).scatter_add_(0, winners.long(), gradient), None

@@ -1,0 +1,164 @@
+"""The default encoder: a U-Net over ever coarser voxels.
+
+As in DeLA, a block transforms each point once and then only max-pools over its neighbours, so
+no layer runs on every point-neighbour pair.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stages.encoders.base import Encoder
+from stages.encoders.neighbour_max import neighbour_max
+from stages.geometry.grid import group_by_cell, group_means, nearest
+from stages.geometry.voxels import Voxels
+
+NEIGHBOURS = 12
+CHILDREN = 8
+CONTEXT_LEVELS = (1, 2)
+CROP_SPACING = 4096
+"""Crops of a batch are stacked this many voxels apart, and share one neighbour search."""
+
+
+@dataclass(frozen=True)
+class Level:
+    xyz: Tensor
+    """(N, 3) in this level's cells."""
+    neighbours: Tensor
+    """(k, N)"""
+    children: Tensor
+    """(k, N) the nearest rows of the finer level."""
+    parents: Tensor
+    """(N of the finer level,) rows of this one."""
+
+
+def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> list[Level]:
+    sizes = [len(crop) for crop in crops]
+    starts = np.cumsum(sizes) - sizes
+    xyz = np.concatenate([crop.xyz for crop in crops]).astype(np.float64)
+    lift = np.outer(np.repeat(np.arange(len(crops)), sizes), [0, 0, CROP_SPACING])
+    neighbours = np.concatenate([crop.neighbours[:, :NEIGHBOURS] for crop in crops])
+    neighbours = neighbours + np.repeat(starts, sizes)[:, None]
+    children, parents = neighbours[:1], starts[:1]
+    levels = []
+    for depth in range(count):
+        if depth:
+            finer = xyz + lift
+            # The half voxel keeps the ground, at height zero, inside one layer of cells.
+            parents = group_by_cell(finer + np.array([0, 0, 0.5]), 2**depth)
+            xyz, lift = group_means(xyz, parents), group_means(lift, parents)
+            neighbours = nearest(xyz + lift, xyz + lift, NEIGHBOURS)
+            children = nearest(finer, xyz + lift, CHILDREN)
+        cells = (xyz / 2**depth).astype(np.float32)
+        arrays = (_padded(cells), _padded(neighbours).T, _padded(children).T, _padded(parents))
+        levels.append(Level(*(torch.from_numpy(a).contiguous().to(device) for a in arrays)))
+    return levels
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    """Repeat rows up to a round count. On a CPU, torch compiles a bfloat16 kernel for each new
+    shape, which would take a third of every training step."""
+    step = 2 ** max(len(rows).bit_length() - 4, 5)
+    return np.resize(rows, (len(rows) + -len(rows) % step, *rows.shape[1:]))
+
+
+def _linear_norm(inputs: int, outputs: int, gain: float = 1.0) -> nn.Sequential:
+    norm = nn.BatchNorm1d(outputs)
+    nn.init.constant_(norm.weight, gain)
+    return nn.Sequential(nn.Linear(inputs, outputs, bias=False), norm)
+
+
+class Gather(nn.Module):
+    """max over neighbours j of W x_j + P (p_j - p_i). Both maps are linear, so each is applied
+    once per point."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.values = nn.Linear(inputs, outputs, bias=False)
+        self.offsets = nn.Linear(3, outputs, bias=False)
+        self.norm = nn.BatchNorm1d(outputs)
+
+    def forward(self, x: Tensor, sources: Tensor, targets: Tensor, neighbours: Tensor) -> Tensor:
+        values = self.values(x)
+        # Differences of coordinates need more precision than bfloat16 has.
+        with torch.autocast(x.device.type, enabled=False):
+            pooled = neighbour_max(values + self.offsets(sources), neighbours)
+            pooled = pooled - self.offsets(targets)
+        return self.norm(pooled.to(values.dtype))
+
+
+class Block(nn.Module):
+    """A point's contrast with its neighbours, then an MLP, each added to its input."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.values = nn.Linear(width, width, bias=False)
+        self.norm = nn.BatchNorm1d(width)
+        nn.init.constant_(self.norm.weight, 0.3)
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 2 * width), nn.ReLU(inplace=True), _linear_norm(2 * width, width, 0.3)
+        )
+
+    def forward(self, x: Tensor, neighbours: Tensor) -> Tensor:
+        values = self.values(x)
+        x = x + self.norm(neighbour_max(values, neighbours) - values)
+        return x + self.mlp(x)
+
+
+class PyramidEncoder(Encoder):
+    def __init__(
+        self, inputs: int, widths: Sequence[int], depths: Sequence[int], feature_size: int
+    ) -> None:
+        super().__init__()
+        self.feature_size = feature_size
+        self.context_size = sum(w for depth, w in enumerate(widths) if depth in CONTEXT_LEVELS)
+        self.stem = nn.Sequential(
+            _linear_norm(inputs, widths[0]),
+            nn.ReLU(inplace=True),
+            _linear_norm(widths[0], widths[0]),
+        )
+        self.down = nn.ModuleList(Gather(finer, width) for finer, width in pairwise(widths))
+        self.local = nn.ModuleList(Gather(width, width) for width in widths)
+        self.blocks = [
+            [Block(width) for _ in range(n)] for width, n in zip(widths, depths, strict=True)
+        ]
+        self.all_blocks = nn.ModuleList(block for level in self.blocks for block in level)
+        up_widths = [max(width, feature_size) for width in widths]
+        self.skips = nn.ModuleList(map(_linear_norm, widths, up_widths))
+        self.up = nn.ModuleList(_linear_norm(coarse, fine) for fine, coarse in pairwise(up_widths))
+        self.output = _linear_norm(up_widths[0], feature_size)
+
+    def forward(self, crops: Sequence[Voxels]) -> Tensor:
+        return self._run(crops, with_context=False)
+
+    @torch.no_grad()
+    def encode(self, voxels: Voxels) -> Tensor:
+        """The last layer forgets what seen classes do not need, so the middle levels come too."""
+        return self.eval()._run([voxels], with_context=True)
+
+    def _run(self, crops: Sequence[Voxels], with_context: bool) -> Tensor:
+        device = next(self.parameters()).device
+        levels = build_levels(crops, len(self.local), device)
+        inputs = np.concatenate([crop.inputs for crop in crops])
+        x = self.stem(torch.from_numpy(_padded(inputs)).to(device))
+        skips, context = [], []
+        ancestors = torch.arange(len(inputs), device=device)
+        for depth, level in enumerate(levels):
+            if depth:
+                x = self.down[depth - 1](x, levels[depth - 1].xyz / 2, level.xyz, level.children)
+            x = x + self.local[depth](x, level.xyz, level.xyz, level.neighbours)
+            for block in self.blocks[depth]:
+                x = block(x, level.neighbours)
+            skips.append(self.skips[depth](x))
+            if with_context and depth in CONTEXT_LEVELS:
+                ancestors = level.parents[ancestors]
+                context.append(x[ancestors])
+        x = skips.pop().relu()
+        for depth in reversed(range(len(skips))):
+            coarse = self.up[depth](x).index_select(0, levels[depth + 1].parents)
+            x = (skips[depth] + coarse).relu()
+        return torch.cat([self.output(x).relu()[: len(inputs)], *context], dim=1)

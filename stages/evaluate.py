@@ -1,0 +1,114 @@
+"""Stage 7: label a split at full resolution, score it, and write the report."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+
+from stages.artifacts.arrays import read_arrays, write_arrays
+from stages.artifacts.files import replacing, write_bytes, write_json
+from stages.artifacts.graph import Target
+from stages.artifacts.job import Job, build
+from stages.artifacts.scene_index import SceneIndex
+from stages.artifacts.scenes import labels_of, read_scene, scene_path
+from stages.artifacts.workdir import Workdir
+from stages.datasets.submissions import SUBMISSIONS
+from stages.metrics.per_class import per_class_csv
+from stages.metrics.tally import Tally
+from stages.model.card import ModelCard
+from stages.model.model import Model
+from stages.model.simulated_clicks import simulated_clicks
+from stages.model.suitability import check_channels
+from stages.model.teaching import taught
+from stages.outputs.labelling import Labelling
+from stages.outputs.scene_clouds import write_scene_cloud
+from stages.report.pages import report_page
+from stages.report.scene_view import scene_view
+from stages.runtime.errors import naming
+from stages.runtime.progress import log, progress
+from stages.training.loop import read_curves
+from stages.training.seen_scenes import evenly_spaced
+
+METRICS_FILE = "metrics.json"
+REPORT_FILE = "report.html"
+VIEWED_SCENES = 4
+
+
+def evaluate(
+    workdir: Workdir, split: str | None = None, clicks: int = 0, force: bool = False
+) -> Path:
+    """With `clicks`, the model is first taught that many random training points a class."""
+    index = SceneIndex.of(workdir)
+    split = (split or index.usual_split).lower()
+    index.scenes(split)
+    return build(workdir, Target("evaluate", split, clicks), _work, force)
+
+
+def read_metrics(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / METRICS_FILE).read_bytes())
+
+
+def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
+    """Write an evaluation's predictions as PLY files, with the truth beside them."""
+    card = ModelCard.load(workdir.require("calibrate"))
+    for name in SceneIndex.of(workdir).scenes(read_metrics(folder)["split"]):
+        source = scene_path(workdir.require("preprocess"), name)
+        predicted = _read_predictions(folder, name)
+        write_scene_cloud(source, read_scene(workdir, name), predicted, card, out / f"{name}.ply")
+
+
+def _work(job: Job) -> None:
+    workdir, settings, split = job.workdir, job.settings, str(job.target.split)
+    index, model = SceneIndex.of(workdir), Model.of_workdir(workdir)
+    if job.target.clicks:
+        model = taught(model, simulated_clicks(workdir, job.target.clicks))
+    names = index.scenes(split)
+    viewed = evenly_spaced(names, VIEWED_SCENES)
+    tally, views = Tally(model.card.names, model.card.seen_count), []
+    with progress("evaluate", len(names)) as advance:
+        for name in names:
+            cloud = read_scene(workdir, name)
+            check_channels(name, cloud, model.backbone)
+            with naming(name):
+                labelling = Labelling(model.card, model.label(cloud))
+            write_arrays(scene_path(job.out / "predictions", name), labelling.fields())
+            truth = labels_of(cloud, settings.classes)
+            tally.add(truth, labelling.verdicts)
+            if name in viewed:
+                source = scene_path(workdir.require("preprocess"), name)
+                views.append(scene_view(name, source, cloud, labelling, np.ones(3), truth))
+            advance()
+
+    metrics = {
+        "dataset": settings.table.name,
+        "split": split,
+        "setting": settings.knowledge,
+        "clicks_per_class": job.target.clicks,
+        "seed": settings.seed,
+        "scenes": len(names),
+        "scenes_shared_with_train": index.shared_with_train(names),
+    } | tally.metrics()
+    write_json(job.out / METRICS_FILE, metrics)
+    write_bytes(job.out / "per_class.csv", per_class_csv(metrics))
+    write_bytes(
+        job.out / REPORT_FILE, report_page(model.card, metrics, tally, read_curves(workdir), views)
+    )
+    if metrics["miou"] is None and settings.dataset in SUBMISSIONS:
+        _write_submission(job, names)
+
+
+def _read_predictions(folder: Path, name: str) -> dict[str, np.ndarray]:
+    return read_arrays(scene_path(folder / "predictions", name), "Run evaluate with --force.")
+
+
+def _write_submission(job: Job, names: list[str]) -> None:
+    with replacing(job.out / "submission.zip") as path, ZipFile(path, "w", ZIP_DEFLATED) as archive:
+        for name in names:
+            SUBMISSIONS[job.settings.dataset](
+                archive, name, _read_predictions(job.out, name)["label"]
+            )
+    log.info(
+        "The benchmark's archive is %s", job.workdir.path / job.target.folder / "submission.zip"
+    )

@@ -1,0 +1,1 @@
+"""From points to voxels with local geometry, a tile at a time."""

@@ -1,0 +1,139 @@
+"""Voxels and their inputs: all that an encoder sees of a cloud."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
+from stages.geometry.channels import Ranges, channel_ranges, normalise
+from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means, nearest
+from stages.geometry.ground import height_above_ground
+from stages.geometry.tiles import Tile, cut_tiles
+
+NEIGHBOURS = 16
+GEOMETRY_INPUTS = 11
+FLATNESS_INPUT = 8
+"""The input that is 1 on a level surface and -1 on an upright one."""
+OVERHEAD_CELL = 8
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """How clouds become inputs. It travels with the weights."""
+
+    voxel_size: float
+    channels: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return GEOMETRY_INPUTS + sum(CHANNEL_WIDTHS[name] + 1 for name in self.channels)
+
+    def columns(self, channel: str) -> slice:
+        """Where a channel lies among the inputs. The last column says that it is present."""
+        earlier = InputSpec(self.voxel_size, self.channels[: self.channels.index(channel)])
+        return slice(earlier.width, earlier.width + CHANNEL_WIDTHS[channel] + 1)
+
+
+@dataclass(frozen=True)
+class Voxels:
+    """Lengths are in voxels, so one network suits rooms, streets and aerial tiles."""
+
+    xyz: np.ndarray
+    """(V, 3) barycentres, with the height above ground as z."""
+    inputs: np.ndarray
+    """(V, I) local geometry, then the channels."""
+    neighbours: np.ndarray
+    """(V, NEIGHBOURS) nearest first, starting with the voxel itself."""
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def take(self, rows: np.ndarray) -> "Voxels":
+        """A subset, in which a voxel stands in for the neighbours that it lost."""
+        renumbered = np.full(len(self), -1, np.int32)
+        renumbered[rows] = np.arange(len(rows))
+        kept = renumbered[self.neighbours[rows]]
+        return Voxels(self.xyz[rows], self.inputs[rows], np.where(kept < 0, kept[:, :1], kept))
+
+
+@dataclass(frozen=True)
+class VoxelTile:
+    voxels: Voxels
+    rows: np.ndarray
+    """(N,) the cloud's points that this tile owns. Other voxels are its halo."""
+    voxel_of_row: np.ndarray
+    """(N,)"""
+
+    def majority(self, labels: np.ndarray, halo: int) -> np.ndarray:
+        """The cloud's (N,) labels as (V,) labels of voxels. Those in the halo get `halo`."""
+        owned, groups = np.unique(self.voxel_of_row, return_inverse=True)
+        result = np.full(len(self.voxels), halo, np.int16)
+        result[owned] = group_majority(labels[self.rows], groups)
+        return result
+
+
+def voxel_tiles(
+    cloud: Cloud, spec: InputSpec, budget: int, wanted: np.ndarray | None = None
+) -> Iterator[VoxelTile]:
+    """With `wanted`, only the tiles that own one of those rows."""
+    ranges = channel_ranges(cloud)
+    for tile in cut_tiles(cloud, spec.voxel_size, budget):
+        if wanted is None or np.isin(wanted, tile.rows[tile.owned]).any():
+            yield _voxelise(cloud, tile, spec, ranges)
+
+
+def _voxelise(cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges) -> VoxelTile:
+    voxel_of_row = group_by_cell(tile.xyz, 1)
+    # Rounding hides the order of summation, which would otherwise break ties among neighbours.
+    xyz = np.round(group_means(tile.xyz, voxel_of_row) * 4096) / 4096
+    xyz[:, 2] = height_above_ground(xyz)
+    neighbours = nearest(xyz, xyz, NEIGHBOURS).astype(np.int32)
+    xyz = xyz.astype(np.float32)
+    inputs = np.zeros((len(xyz), spec.width), np.float32)
+    inputs[:, :GEOMETRY_INPUTS] = np.column_stack([*_heights(xyz), *_shape(xyz, neighbours)])
+    for name in ranges.keys() & spec.channels:
+        values = normalise(name, cloud.channels[name][tile.rows], *ranges[name])
+        means = group_means(values, voxel_of_row)
+        inputs[:, spec.columns(name)] = np.column_stack([means, np.ones(len(xyz))])
+    voxels = Voxels(xyz, inputs, neighbours)
+    return VoxelTile(voxels, tile.rows[tile.owned], voxel_of_row[tile.owned])
+
+
+def depth_below_top(xyz: np.ndarray) -> np.ndarray:
+    """(V,) the distance down from the highest thing nearby: indoors, the ceiling."""
+    cells = group_by_cell(xyz[:, :2], OVERHEAD_CELL)
+    centres = group_means(xyz[:, :2], cells)
+    tops = group_max(xyz[:, 2], cells)[nearest(centres, centres, 9)].max(axis=1)
+    return tops[cells] - xyz[:, 2]
+
+
+def _heights(xyz: np.ndarray) -> list[np.ndarray]:
+    """Each height at several scales: the first voxels above the ground matter most."""
+    depth = depth_below_top(xyz)
+    above = [2 * np.tanh(xyz[:, 2] / scale) - 1 for scale in (1.5, 8, 40)]
+    return above + [2 * np.tanh(depth / scale) - 1 for scale in (3, 20)]
+
+
+def principal_axes(xyz: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each neighbourhood's (V, 3) spreads, least first, and (V, 3, 3) axes as columns."""
+    offsets = xyz[neighbours] - xyz[:, None]
+    count = neighbours.shape[1]
+    offsets -= np.full((1, count), 1 / count, np.float32) @ offsets
+    variances, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets / count)
+    return np.sqrt(np.clip(variances, 1e-6, None)), axes
+
+
+def _shape(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
+    """Flatness, direction and sparsity. None changes when the cloud turns about z."""
+    spreads, axes = principal_axes(xyz, neighbours)
+    least, middle, most = spreads.T
+    linearity = 1 - middle / most
+    return [
+        4 * linearity - 1,
+        4 * (middle - least) / most - 2,
+        4 * least / most - 1,
+        2 * np.abs(axes[:, 2, 0]) - 1,
+        4 * np.abs(axes[:, 2, 2]) * linearity,
+        np.log(most + 0.1),
+    ]

@@ -1,0 +1,28 @@
+"""`per_class.csv`."""
+
+import csv
+import io
+from typing import Any
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+
+
+def per_class_csv(metrics: dict[str, Any]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["class", "unseen", "points", "iou", "uncalibrated_iou", "mean_uncertainty"])
+    columns = (
+        metrics["points"],
+        metrics["iou"],
+        metrics["uncalibrated"]["iou"],
+        metrics["mean_uncertainty"],
+    )
+    for name in metrics["iou"]:
+        unseen = str(name in metrics["unseen_classes"]).lower()
+        writer.writerow([as_spreadsheet_text(name), unseen, *(column[name] for column in columns)])
+    return text.getvalue().encode()

@@ -1,0 +1,33 @@
+"""How results are put into words, the same in the terminal and in the report."""
+
+from typing import Any
+
+HEADLINES = {
+    "seen_miou": "Seen mIoU",
+    "unseen_miou": "Unseen mIoU",
+    "miou": "All mIoU",
+    "hmiou": "HmIoU",
+}
+
+
+def percent(fraction: float | None) -> str:
+    return "–" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def knowledge(metrics: dict[str, Any]) -> str:
+    clicks = metrics["clicks_per_class"]
+    return metrics["setting"] + (f" + {clicks} clicks a class" if clicks else "")
+
+
+def caveats(metrics: dict[str, Any]) -> list[str]:
+    notes = []
+    if shared := metrics["scenes_shared_with_train"]:
+        notes.append(
+            f"NOT A HELD-OUT SCORE: {shared} of the {metrics['scenes']} scenes in "
+            f"'{metrics['split']}' are also training scenes."
+        )
+    if metrics["miou"] is None:
+        notes.append("This split has no labelled point, so nothing was scored.")
+    elif absent := metrics["absent_classes"]:
+        notes.append(f"Not in this split, and left out of the means: {', '.join(absent)}.")
+    return notes

@@ -1,0 +1,1 @@
+"""The trained parts put together to label clouds."""

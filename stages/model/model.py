@@ -1,0 +1,164 @@
+"""The trained parts together: a cloud in, a verdict for each point out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from stages.artifacts.checkpoint import Checkpoint
+from stages.artifacts.manifest import FORMAT_VERSION, require_known_format
+from stages.artifacts.workdir import SETTINGS_FILE, Workdir
+from stages.clouds.cloud import Cloud
+from stages.config.settings import InferenceSettings
+from stages.encoders.backbone import Backbone
+from stages.geometry.voxels import Voxels, voxel_tiles
+from stages.model.card import ModelCard
+from stages.model.parts import load_checkpoint, load_examples
+from stages.runtime.device import pick_device
+from stages.runtime.errors import InputError, reading
+from stages.zero_shot.classifier import Classifier
+from stages.zero_shot.evidential_calibration import EvidentialCalibration
+from stages.zero_shot.examples import Examples
+from stages.zero_shot.novelty_calibration import NoveltyCalibration
+from stages.zero_shot.view import View
+
+VERDICT = np.dtype(
+    [
+        ("label", np.int16),  # A position among the model's classes; -1 for a NaN point.
+        ("confidence", np.float32),
+        ("uncertainty", np.float32),
+        # The classifier alone. With a fixed η, the unseen class wins where η exceeds the margin.
+        ("best_seen", np.uint8),
+        ("best_unseen", np.uint8),
+        ("margin", np.float32),
+    ]
+)
+NO_VERDICT = np.array((-1, 0, 1, 0, 0, np.inf), VERDICT)
+PART_STAGES = {
+    "encoder": "train-encoder",
+    "classifier": "train-classifier",
+    "calibration": "calibrate",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    card: ModelCard
+    backbone: Backbone
+    classifier: Classifier
+    calibration: NoveltyCalibration | EvidentialCalibration
+    examples: Examples
+    """What the classifier learnt from. Teaching adds to them."""
+    inference: InferenceSettings
+
+    def label(
+        self,
+        cloud: Cloud,
+        out: np.ndarray | None = None,
+        advance: Callable[[int], None] = lambda points: None,
+    ) -> np.ndarray:
+        """(N,) of VERDICT."""
+        verdicts = np.empty(len(cloud), VERDICT) if out is None else out
+        verdicts[:] = NO_VERDICT
+        for tile in voxel_tiles(cloud, self.backbone.spec, self.inference.tile_voxels):
+            verdicts[tile.rows] = self._judge(tile.voxels).take(tile.voxel_of_row)
+            advance(len(tile.rows))
+        return verdicts
+
+    def _judge(self, voxels: Voxels) -> np.ndarray:
+        classifier, count, seen_count = self.classifier, len(self.card.names), self.card.seen_count
+        view = View(self.backbone, voxels, self.calibration.options.segments)
+        logits = classifier.logits(view.described)
+        scores, uncertainty = self.calibration.scores(view, classifier, logits, count)
+        verdicts = np.full(len(voxels), NO_VERDICT)
+        verdicts["label"] = scores.argmax(axis=1)
+        positive = scores.clip(1e-9)
+        verdicts["confidence"] = positive.max(axis=1) / positive.sum(axis=1)
+        verdicts["uncertainty"] = uncertainty
+        plain = classifier.probabilities(logits, classifier.labels >= 0, count)
+        seen, unseen = plain[:, :seen_count], plain[:, seen_count:]
+        verdicts["best_seen"] = seen.argmax(axis=1)
+        if unseen.size:
+            verdicts["best_unseen"] = seen_count + unseen.argmax(axis=1)
+            verdicts["margin"] = seen.max(axis=1) - unseen.max(axis=1)
+        return verdicts
+
+    def save(self, path: Path) -> None:
+        parts = {
+            "encoder": self.backbone.checkpoint(),
+            "classifier": self.classifier.checkpoint(),
+            "calibration": self.calibration.checkpoint(),
+            "examples": Checkpoint(
+                {k: torch.from_numpy(v) for k, v in vars(self.examples).items()}, {}
+            ),
+        }
+        tensors = {f"{part}.{k}": t for part in parts for k, t in parts[part].tensors.items()}
+        facts = {
+            "format_version": FORMAT_VERSION,
+            "card": self.card.model_dump(),
+            "inference": self.inference.model_dump(),
+        }
+        Checkpoint(tensors, facts | {part: parts[part].facts for part in PART_STAGES}).save(path)
+
+    @classmethod
+    def open(cls, path: Path, device: str = "auto") -> "Model":
+        """From a workdir or an exported file."""
+        if path.is_dir():
+            if not (path / SETTINGS_FILE).exists():
+                raise InputError(f"{path} is neither a workdir nor an exported model.")
+            return cls.of_workdir(Workdir(path, device=device))
+        whole, target = Checkpoint.load(path), pick_device(device)
+        if "card" not in whole.facts:
+            raise InputError(f"{path} is one stage's checkpoint. Give its workdir, or an export.")
+        require_known_format(whole.facts["format_version"], path)
+        with reading(path, "an e3dpc model"):
+            return cls._assemble(
+                ModelCard(**whole.facts["card"]),
+                {part: Checkpoint(whole.under(part), whole.facts[part]) for part in PART_STAGES},
+                Examples(**{name: t.numpy() for name, t in whole.under("examples").items()}),
+                InferenceSettings(**whole.facts["inference"]),
+                target,
+            )
+
+    @classmethod
+    def of_workdir(cls, workdir: Workdir) -> "Model":
+        return cls._assemble(
+            ModelCard.load(workdir.require("calibrate")),
+            {part: load_checkpoint(workdir, stage) for part, stage in PART_STAGES.items()},
+            load_examples(workdir),
+            workdir.settings.inference,
+            pick_device(workdir.device),
+        )
+
+    @classmethod
+    def _assemble(
+        cls,
+        card: ModelCard,
+        parts: dict[str, Checkpoint],
+        examples: Examples,
+        inference: InferenceSettings,
+        device: torch.device,
+    ) -> "Model":
+        classifier = Classifier.restore(parts["classifier"], device)
+        calibration: NoveltyCalibration | EvidentialCalibration
+        if parts["calibration"].facts["options"]["method"] == "novelty":
+            calibration = NoveltyCalibration.restore(parts["calibration"])
+        else:
+            calibration = EvidentialCalibration.restore(parts["calibration"], classifier)
+        backbone = Backbone.restore(parts["encoder"], device)
+        return cls(card, backbone, classifier, calibration, examples, inference)
+
+
+def require_model_path(path: Path) -> None:
+    """A model may replace an earlier model, but no other file."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file name, such as {path / 'model.e3dpc'}.")
+    if path.exists() and path.stat().st_size and path.suffix != ".e3dpc":
+        try:
+            is_model = "card" in Checkpoint.load(path).facts
+        except InputError:
+            is_model = False
+        if not is_model:
+            raise InputError(f"{path} exists and is not a model. Choose another name.")

@@ -1,0 +1,53 @@
+"""Comparing a cloud with what the model was trained on, before any work is done."""
+
+import numpy as np
+
+from stages.clouds.cloud import Cloud
+from stages.clouds.source import CHUNK
+from stages.encoders.backbone import Backbone
+from stages.geometry.channels import channel_ranges
+from stages.geometry.grid import nearest
+from stages.runtime.errors import InputError
+from stages.runtime.progress import log
+
+LEAST_POINTS = 100
+"""Fewer points say nothing of their unit."""
+SAMPLED_POINTS = 1000
+SPARSE_VOXELS = 8
+SMALL_VOXELS = 4
+CHANNEL_WORDS = {"color": "colour", "intensity": "intensity", "returns": "return numbers"}
+
+
+def check_channels(name: object, cloud: Cloud, backbone: Backbone) -> None:
+    present = channel_ranges(cloud)
+    if missing := [CHANNEL_WORDS[c] for c in backbone.spec.channels if c not in present]:
+        problem = f"{name} has no {' or '.join(missing)}, which the model was trained with"
+        if not backbone.options.channel_dropout:
+            raise InputError(f"{problem}. Train one with encoder.channel_dropout above 0.")
+        log.warning("%s. It will be labelled without, and less accurately.", problem)
+
+
+def check_scale(name: object, cloud: Cloud, voxel_size: float, units_known: bool) -> None:
+    """Refuse what is plainly in another unit, unless the file or the user has stated the unit."""
+    start = cloud.take(slice(CHUNK))
+    xyz = start.xyz[start.finite()].astype(np.float64)
+    if len(xyz) < LEAST_POINTS:
+        return
+    sample = xyz[:: len(xyz) // SAMPLED_POINTS + 1]
+    spacing = np.median(np.linalg.norm(xyz[nearest(xyz, sample, 2)[:, 1]] - sample, axis=1))
+    extent = max(np.ptp(axis) for axis in xyz.T)
+    if spacing > SPARSE_VOXELS * voxel_size:
+        problem = f"{name}: read as metres, its points lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
+        if not units_known:
+            raise InputError(
+                f"{problem}. Its unit is probably another: give --units (mm, cm, ft...), "
+                "or --units m to label it as it is."
+            )
+        log.warning("%s. Expect poor labels.", problem)
+    elif 0 < extent < SMALL_VOXELS * voxel_size and len(cloud) <= CHUNK:
+        log.warning(
+            "%s is only %.3g m across, but the model's voxels are %g m. Check --units and the model.",
+            name,
+            extent,
+            voxel_size,
+        )

@@ -1,0 +1,1 @@
+"""Labelled files for users: their own clouds with fields added."""

@@ -1,0 +1,84 @@
+"""A model's verdicts as the fields that users get."""
+
+import colorsys
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.clouds.fields import Fields
+from stages.clouds.source import CHUNK
+from stages.model.card import ModelCard
+
+NO_LABEL_COLOR = (128, 128, 128)
+SEEN_COLORS = (
+    "4e79a7 a0cbe8 c7b299 59a14f b6992d 499894 9d7660 b07aa1 79706e 8cd17d 86bcb6 d4a6c8 "
+    "2f4b7c f1ce63 d7b5a6 5c6b2f"
+)
+UNSEEN_COLORS = "ff2d2d ff8c00 e600c8 ffe100 00e5ff 7a2bff"
+
+
+def class_colors(card: ModelCard) -> np.ndarray:
+    """(classes + 1, 3) muted for seen classes and vivid for unseen ones. Row -1 is for no label."""
+    colors = []
+    groups = (
+        (SEEN_COLORS, card.seen_count, 0.4),
+        (UNSEEN_COLORS, len(card.names) - card.seen_count, 1.0),
+    )
+    for listed, count, saturation in groups:
+        chosen = [tuple(bytes.fromhex(code)) for code in listed.split()]
+        further = [colorsys.hsv_to_rgb(n * 0.618 % 1, saturation, 220) for n in range(count)]
+        colors += [*chosen, *further][:count]
+    return np.array([*colors, NO_LABEL_COLOR]).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    card: ModelCard
+    verdicts: np.ndarray
+    min_confidence: float = 0.0
+
+    def labels(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Positions among the model's classes, or -1."""
+        verdicts = self.verdicts[rows]
+        return np.where(verdicts["confidence"] < self.min_confidence, -1, verdicts["label"])
+
+    def counts(self) -> list[int]:
+        """Points without a label, then points of each class."""
+        parts = (
+            self.labels(slice(start, start + CHUNK))
+            for start in range(0, len(self.verdicts), CHUNK)
+        )
+        return np.sum(
+            [np.bincount(p + 1, minlength=len(self.card.names) + 1) for p in parts], axis=0
+        ).tolist()
+
+    def fields(self, rows: slice = slice(None)) -> Fields:
+        return {
+            "label": np.array([*self.card.ids, -1], np.int32)[self.labels(rows)],
+            "confidence": np.array(self.verdicts["confidence"][rows]),
+            "uncertainty": np.array(self.verdicts["uncertainty"][rows]),
+        }
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What goes into an output beside the input's own fields."""
+
+    labelling: Labelling
+    mark: str
+    """Says which input the file was made from."""
+    color: bool = False
+    classified: tuple[int, ...] = ()
+    """The labels to write into LAS `classification`."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Lines of ASCII for the file's header."""
+        card = self.labelling.card
+        classes = zip(card.ids, card.names, strict=True)
+        return [self.mark, *(f"e3dpc class {id_} {json.dumps(name)}" for id_, name in classes)]
+
+    def colors(self, rows: slice = slice(None)) -> Fields:
+        colors = class_colors(self.labelling.card)[self.labelling.labels(rows)]
+        return dict(zip(("red", "green", "blue"), colors.T, strict=True))

@@ -1,0 +1,1 @@
+"""Offline HTML pages: the report and the 3D viewer."""

@@ -1,0 +1,54 @@
+"""The two pages. Each is one file that asks nothing of the network."""
+
+import json
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from stages.metrics import wording
+from stages.metrics.tally import Tally
+from stages.model.card import ModelCard
+from stages.outputs.labelling import class_colors
+from stages.report import figures
+
+
+def report_page(
+    card: ModelCard,
+    metrics: dict[str, Any],
+    tally: Tally,
+    curves: dict[str, list[dict[str, float]]],
+    scenes: list[dict[str, Any]],
+) -> bytes:
+    charts = {f"curve-{name}": figures.training_curve(points) for name, points in curves.items()}
+    if metrics["miou"] is not None:
+        charts |= {
+            "per-class": figures.per_class(tally),
+            "confusion": figures.confusion(tally),
+            "confidence": figures.confidence_histogram(tally),
+            "reliability": figures.reliability(tally),
+            "uncertainty": figures.uncertainty(tally),
+        }
+    if metrics["hmiou"] is not None:
+        charts["eta"] = figures.eta_sweep(tally)
+    charts = {name: json.loads(chart.to_json()) for name, chart in charts.items()}
+    return _render("report.html", card, scenes, metrics=metrics, charts=charts, curves=list(curves))
+
+
+def viewer_page(card: ModelCard, scene: dict[str, Any]) -> bytes:
+    return _render("viewer.html", card, [scene])
+
+
+def _render(template: str, card: ModelCard, scenes: list[dict[str, Any]], **values: Any) -> bytes:
+    pages = Environment(
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
+    )
+    viewer = {
+        "names": card.names,
+        "seenCount": card.seen_count,
+        "colors": class_colors(card).tolist(),
+        "scenes": scenes,
+    }
+    page = pages.get_template(template)
+    text = page.render(card=card, viewer=viewer, plotly=get_plotlyjs(), wording=wording, **values)
+    return text.encode(errors="replace")

@@ -1,0 +1,47 @@
+"""A sample of one scene's points, packed for the viewer."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stages.clouds.cloud import Cloud
+from stages.geometry.channels import channel_ranges
+from stages.outputs.labelling import Labelling
+
+MAX_POINTS = 60_000
+
+
+def scene_view(
+    name: str,
+    source: Path,
+    cloud: Cloud,
+    labelling: Labelling,
+    metres: np.ndarray,
+    truth: np.ndarray | None = None,
+) -> dict[str, Any]:
+    """`source` and `metres` let a click be traced back to the file and its own coordinates."""
+    rng = np.random.default_rng(0)
+    rows = np.sort(rng.choice(len(cloud), min(len(cloud), MAX_POINTS), replace=False))
+    rows = rows[cloud.take(rows).finite()]
+    sample = cloud.take(rows)
+    origin = sample.xyz.min(axis=0).astype(np.float64) if len(rows) else np.zeros(3)
+    arrays = {
+        "xyz": (sample.xyz - origin).astype("<f4"),
+        "prediction": labelling.labels(rows).astype("<i2"),
+        "uncertainty": labelling.verdicts["uncertainty"][rows].astype("<f4"),
+    }
+    if truth is not None and (truth >= 0).any():
+        arrays["truth"] = truth[rows].astype("<i2")
+    if len(rows) and (color_range := channel_ranges(sample).get("color")):
+        color = np.nan_to_num(sample.channels["color"] / color_range[1])
+        arrays["color"] = (255 * color).clip(0, 255).astype(np.uint8)
+    return {
+        "name": name,
+        "file": str(source.resolve()),
+        "points": len(cloud),
+        "origin": origin.tolist(),
+        "metres": metres.tolist(),
+        "arrays": {key: base64.b64encode(a.tobytes()).decode() for key, a in arrays.items()},
+    }

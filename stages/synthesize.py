@@ -1,0 +1,31 @@
+"""Stage 4: features of the unseen classes, from the decoder and, if allowed, from the pool."""
+
+from pathlib import Path
+
+from stages.artifacts.arrays import write_arrays
+from stages.artifacts.graph import Target
+from stages.artifacts.job import Job, build
+from stages.artifacts.workdir import Workdir
+from stages.model.parts import load_affinity, load_backbone, load_checkpoint
+from stages.runtime.device import pick_device
+from stages.training.loop import seeded
+from stages.zero_shot.examples import EXAMPLES_FILE, Examples
+from stages.zero_shot.generator import Generator
+from stages.zero_shot.pool import pool_examples
+
+
+def synthesize(workdir: Workdir, force: bool = False) -> Path:
+    return build(workdir, Target("synthesize"), _work, force)
+
+
+def _work(job: Job) -> None:
+    workdir, settings = job.workdir, job.settings
+    generator = Generator.restore(
+        load_checkpoint(workdir, "train-decoder"), pick_device(workdir.device)
+    )
+    rng = seeded(settings.seed)
+    examples = generator.sample(settings.synthesis.per_class, len(settings.seen_classes))
+    if settings.knowledge == "transductive" and settings.unseen_classes:
+        named = pool_examples(workdir, load_backbone(workdir), load_affinity(workdir), rng)
+        examples = Examples.joined([examples, named])
+    write_arrays(job.out / EXAMPLES_FILE, vars(examples))

@@ -1,0 +1,28 @@
+"""Stage 5: train the classifier on real and synthetic features."""
+
+from pathlib import Path
+
+from stages.artifacts import checkpoint
+from stages.artifacts.graph import Target
+from stages.artifacts.job import Job, build
+from stages.artifacts.workdir import Workdir
+from stages.model.parts import load_examples
+from stages.runtime.device import pick_device
+from stages.zero_shot.classifier import Classifier
+
+
+def train_classifier(workdir: Workdir, force: bool = False) -> Path:
+    return build(workdir, Target("train-classifier"), _work, force)
+
+
+def _work(job: Job) -> None:
+    settings = job.settings
+    classifier = Classifier.fit(
+        load_examples(job.workdir),
+        settings.classifier,
+        len(settings.seen_classes),
+        settings.seed,
+        pick_device(job.workdir.device),
+        job,
+    )
+    classifier.checkpoint().save(job.out / checkpoint.FILE_NAME)

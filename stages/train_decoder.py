@@ -1,0 +1,51 @@
+"""Stage 3: train the decoder to make a class's features from its vector."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from stages.artifacts import checkpoint
+from stages.artifacts.graph import Target
+from stages.artifacts.job import Job, build
+from stages.artifacts.workdir import Workdir
+from stages.class_vectors.embed import class_vectors
+from stages.model.parts import load_backbone, load_bank
+from stages.runtime.device import pick_device
+from stages.training.loop import seeded, train
+from stages.zero_shot.compositions import read_compositions
+from stages.zero_shot.decoder_training import DecoderTrainer
+from stages.zero_shot.examples import Examples
+from stages.zero_shot.generator import Generator
+
+
+def train_decoder(workdir: Workdir, force: bool = False) -> Path:
+    return build(workdir, Target("train-decoder"), _work, force)
+
+
+def _work(job: Job) -> None:
+    settings, options = job.settings, job.settings.decoder
+    device = pick_device(job.workdir.device)
+    # With no unseen class there is nothing to synthesise, and no name needs a vector.
+    zero_shot = bool(settings.unseen_classes)
+    vectors = class_vectors(settings) if zero_shot else np.zeros((len(settings.classes), 1), "f4")
+    backbone, bank = load_backbone(job.workdir), load_bank(job.workdir)
+    real = Examples.of_bank(bank, backbone.columns(settings.features))
+
+    rng = seeded(settings.seed)
+    compositions = read_compositions(job.workdir, bank, backbone.spec.voxel_size, rng)
+    generator = Generator(
+        options,
+        torch.from_numpy(vectors),
+        torch.from_numpy(compositions.contexts),
+        torch.from_numpy(compositions.shares),
+        real.features.shape[1],
+    ).to(device)
+    features = generator.standardise_on(torch.from_numpy(real.features).float().to(device))
+    if zero_shot:
+        seen_count = len(settings.seen_classes)
+        trainer = DecoderTrainer(
+            generator.decoder, features, real.labels, compositions.of_bank, seen_count, options
+        )
+        train(trainer, trainer.losses, options, settings.seed, "decoder", job)
+    generator.checkpoint().save(job.out / checkpoint.FILE_NAME)

@@ -1,0 +1,55 @@
+"""The training scenes as labelled voxels, kept on disk so that memory does not grow with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+
+from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
+from stages.training.seen_scenes import SeenScene
+
+BLOCK_VOXELS = 100_000
+
+
+@dataclass(frozen=True)
+class Block:
+    voxels: Voxels
+    labels: np.ndarray
+    """(V,)"""
+    origins: np.ndarray
+    """(V, 2) the scene, and the index there of one of the voxel's points."""
+
+
+def scene_blocks(scene: SeenScene, spec: InputSpec) -> Iterator[Block]:
+    for tile in voxel_tiles(scene.cloud, spec, BLOCK_VOXELS):
+        owned, first = np.unique(tile.voxel_of_row, return_index=True)
+        points = scene.rows[tile.rows[first]]
+        yield Block(
+            tile.voxels.take(owned),
+            tile.majority(scene.labels, halo=-1)[owned],
+            np.column_stack([np.full_like(points, scene.number), points]),
+        )
+
+
+class BlockStore:
+    def __init__(self, file: IO[bytes], class_count: int) -> None:
+        self._file = file
+        self._offsets: list[int] = []
+        self.counts = np.zeros((0, class_count), np.int64)
+        """(blocks, classes) voxels."""
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def append(self, block: Block) -> None:
+        self._offsets.append(self._file.seek(0, 2))
+        for array in (*vars(block.voxels).values(), block.labels, block.origins):
+            np.save(self._file, array)
+        counts = np.bincount(block.labels, minlength=self.counts.shape[1])
+        self.counts = np.vstack([self.counts, counts])
+
+    def __getitem__(self, number: int) -> Block:
+        self._file.seek(self._offsets[number])
+        xyz, inputs, neighbours, labels, origins = (np.load(self._file) for _ in range(5))
+        return Block(Voxels(xyz, inputs, neighbours), labels, origins)

@@ -1,0 +1,1 @@
+"""The zero-shot method: feature synthesis, evidence and calibration."""

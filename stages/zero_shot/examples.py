@@ -1,0 +1,45 @@
+"""Labelled features for the classifier, wherever they come from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+EXAMPLES_FILE = "features.zarr.zip"
+NO_CLASS = -1
+"""The label of a thing that belongs to no listed class."""
+UNSEEN_SHARE = 0.02
+"""The share of all points that a class is taken to have when nothing tells."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: np.ndarray
+    """(N, F) float16"""
+    labels: np.ndarray
+    """(N,)"""
+    shares: np.ndarray
+    """(N,) the share of all points that each row stands for."""
+    imagined: np.ndarray
+    """(N,) true for an unseen class's features that the decoder made."""
+
+    @classmethod
+    def of_class(
+        cls, features: np.ndarray, label: int, share: float, imagined: bool = False
+    ) -> "Examples":
+        count = len(features)
+        return cls(
+            features.astype(np.float16),
+            np.full(count, label, np.int16),
+            np.full(count, share / max(count, 1), np.float32),
+            np.full(count, imagined),
+        )
+
+    @classmethod
+    def of_bank(cls, bank: dict[str, np.ndarray], columns: int) -> "Examples":
+        features = np.concatenate([bank["features"], bank["inputs"]], axis=1)[:, :columns]
+        return cls(features, bank["labels"], bank["shares"], np.zeros(len(features), bool))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

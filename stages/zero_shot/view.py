@@ -1,0 +1,82 @@
+"""A tile as the encoder sees it, cut into segments."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from stages.encoders.backbone import Backbone
+from stages.geometry.segments import segment, segment_means, voxel_graph
+from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels, depth_below_top, principal_axes
+
+PATCH_PRICE, REGION_PRICE = 0.15, 0.4
+CHANNEL_WEIGHT = 0.3
+REGION_FEATURE_WEIGHT = 0.6
+NORMAL_NEIGHBOURS = 12
+SOFTENING = 3
+"""The temperature at which the encoder's logits show a second choice."""
+
+
+def unit_rows(values: np.ndarray) -> np.ndarray:
+    return values / np.sqrt(np.einsum("ij,ij->i", values, values)).clip(1e-6)[:, None]
+
+
+class View:
+    def __init__(self, backbone: Backbone, voxels: Voxels, segmented: bool = True) -> None:
+        """Unless `segmented`, each voxel is a segment of its own."""
+        self.backbone, self.voxels, self.segmented = backbone, voxels, segmented
+        self.described, self.seen_logits = backbone.describe(voxels)
+
+    @cached_property
+    def graph(self) -> sparse.csr_array:
+        return voxel_graph(self.voxels.neighbours)
+
+    @cached_property
+    def patches(self) -> np.ndarray:
+        """(V,) small segments, which seldom cross the border of an object."""
+        return self._merged(np.arange(len(self.voxels)), PATCH_PRICE, 1.0)
+
+    @cached_property
+    def regions(self) -> np.ndarray:
+        """(V,) unions of patches: about one face of an object each."""
+        return self._merged(self.patches, REGION_PRICE, REGION_FEATURE_WEIGHT)
+
+    @cached_property
+    def resemblance(self) -> np.ndarray:
+        """(V, seen) how much each voxel looks like each seen class."""
+        return softmax(self.seen_logits / SOFTENING, axis=1)
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        return depth_below_top(self.voxels.xyz)
+
+    def spread(self, values: np.ndarray, hops: int) -> np.ndarray:
+        """(V, ...) values blurred along the surface."""
+        step = sparse.diags_array(1 / self.graph.sum(axis=1)) @ self.graph
+        for _ in range(hops):
+            values = step @ values
+        return values
+
+    @cached_property
+    def _surface(self) -> np.ndarray:
+        spreads, axes = principal_axes(
+            self.voxels.xyz, self.voxels.neighbours[:, :NORMAL_NEIGHBOURS]
+        )
+        normal = axes[:, :, 0]
+        # A normal's sign is arbitrary. Its outer product has none.
+        outer = np.column_stack([normal**2, 2**0.5 * normal * normal[:, [1, 2, 0]]])
+        outer *= 1 - spreads[:, :1] / spreads[:, 1:2]
+        return np.column_stack([outer, CHANNEL_WEIGHT * self.voxels.inputs[:, GEOMETRY_INPUTS:]])
+
+    def _merged(self, segments: np.ndarray, price: float, feature_weight: float) -> np.ndarray:
+        if not self.segmented:
+            return segments
+        features = unit_rows(self.described[:, : self.backbone.encoder.feature_size])
+        traits = np.column_stack([self._surface, feature_weight * features])
+        return segment(traits, self.graph, price, segments)
+
+
+def pooled(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """(V, ...) with each voxel's value replaced by its segment's mean."""
+    return segment_means(values, segments)[segments]
