@@ -58,6 +58,7 @@ def demo(shared: Shared, force: Force = False, as_json: Json = False) -> None:
         "--view",
     ]
     say(
-        f"These rooms are generated, and easier than real ones. To use your own, copy {data / 'demo.yaml'}."
+        "These rooms are generated, and easier than real ones. "
+        f"To use your own, copy {data / 'demo.yaml'}."
     )
     say(f"Next: {shlex.join(command)}")

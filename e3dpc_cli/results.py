@@ -61,6 +61,7 @@ def show_metrics(folder: Path, as_json: bool) -> None:
         )
         seen_before = " (TRAINING SCENES)" if metrics["scenes_shared_with_train"] else ""
         say(
-            f"{metrics['split']}{seen_before}, setting {wording.knowledge(metrics)}: {', '.join(scores)}"
+            f"{metrics['split']}{seen_before}, setting {wording.knowledge(metrics)}: "
+            + ", ".join(scores)
         )
     say(f"Report: {folder / REPORT_FILE}")

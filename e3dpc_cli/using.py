@@ -90,9 +90,7 @@ def predict(
         if unlabelled := sum(output["unlabelled"] for output in batch.outputs):
             rows.append(["(NaN, or below --min-confidence)", -1, f"{unlabelled:,}"])
         print_table(["Class", "Label", "Points"], rows)
-        say(
-            f"Labelled {len(batch.outputs)} of {len(batch.outputs) + len(batch.errors)} files into {out}"
-        )
+        say(f"Labelled {len(batch.outputs)} files into {out}; {len(batch.errors)} failed.")
     for error in batch.errors:
         complain(error)
     if batch.errors:

@@ -76,7 +76,7 @@ def _text_records(lines: Iterator[bytes]) -> Iterator[tuple[bytes, bytes]]:
             yield parts[0], parts[1]
 
 
-def _binary_records(file: io.BufferedReader, size: int) -> Iterator[tuple[bytes, bytes]]:
+def _binary_records(file: io.BufferedIOBase, size: int) -> Iterator[tuple[bytes, bytes]]:
     record = re.compile(rb"\n?([^ ]{1,%d}) (.{%d})" % (MAX_WORD_BYTES, 4 * size), re.DOTALL)
     pending = b""
     while block := file.read(2**22):

@@ -31,7 +31,7 @@ class DatasetFile(Strict):
     name: FolderName
     label_field: str = "label"
     classes: tuple[ClassEntry, ...] = Field(min_length=1, max_length=MAX_CLASSES)
-    splits: dict[FolderName, OneOrMore[str]] = {}
+    splits: dict[FolderName, OneOrMore[str]] = Field(default_factory=dict)
     holdout: FolderName = "val"
     units: Units | None = None
     voxel_size: PositiveFloat | None = None

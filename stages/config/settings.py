@@ -94,8 +94,10 @@ class ClassifierSettings(Training):
 class CalibrationSettings(Training):
     method: Literal["novelty", "evidential", "fixed"] = "novelty"
     segments: bool = True
-    unseen_prior: PositiveFloat = 0.3
+    local_reference: bool = True
+    unseen_prior: PositiveFloat = 0.2
     novelty_slope: NonNegativeFloat = 2.5
+    example_slope: NonNegativeFloat = 1.5
     word_weight: NonNegativeFloat = 2.0
     synthetic_weight: NonNegativeFloat = 0.25
     steps: PositiveInt = 1500

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 from plyfile import PlyData, PlyElement
 
 from stages.artifacts.files import replacing, write_bytes
@@ -22,15 +23,16 @@ def write_demo(
         return dataset_file
     table = read_table("demo")
     ids = {entry.name: entry.ids[0] for entry in table.classes}
+    layout = np.dtype(
+        [(name, "f4") for name in "xyz"]
+        + [(name, "u1") for name in ("red", "green", "blue", table.label_field)]
+    )
     for stream, (split, count) in enumerate(rooms.items()):
         for number in range(count):
             xyz, color, labels = furnished_room(
                 np.random.default_rng([stream, number]), ids, density
             )
-            vertices = np.rec.fromarrays(
-                [*xyz.T.astype("f4"), *color.T.astype("u1"), labels.astype("u1")],
-                names=f"x,y,z,red,green,blue,{table.label_field}",
-            )
+            vertices = unstructured_to_structured(np.column_stack([xyz, color, labels]), layout)
             with replacing(folder / split / f"room_{number + 1:02}.ply") as temporary:
                 PlyData([PlyElement.describe(vertices, "vertex")]).write(temporary)
     write_bytes(dataset_file, BUILT_IN["demo"].read_bytes())

@@ -22,7 +22,8 @@ FINEST_SCENE_VOXEL = 0.05
 
 def survey(clouds: Iterable[Cloud]) -> InputSpec:
     """The median of the clouds' voxel sizes, and the channels that most of them have."""
-    sizes, channels = [], []
+    sizes = []
+    channels: list[str] = []
     for cloud in clouds:
         sizes.append(_voxel_size(cloud))
         channels.extend(channel_ranges(cloud))

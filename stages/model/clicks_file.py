@@ -60,8 +60,9 @@ def read_clicks(path: Path, model: Model, units: str | None) -> Iterator[Clicks]
         for click, distance in zip(clicks, distances, strict=True):
             if distance > REACH_VOXELS * voxel_size:
                 raise InputError(
-                    f"{path}, line {click.line}: the click is far from any point of {cloud_path} "
-                    f"({distance:.3g} m). Give the file's own coordinates, without a viewer's shift."
+                    f"{path}, line {click.line}: the click is far from any point of "
+                    f"{cloud_path} ({distance:.3g} m). "
+                    "Give the file's own coordinates, without a viewer's shift."
                 )
         yield Clicks(cloud, rows, [click.name for click in clicks])
 

@@ -15,6 +15,7 @@ LEAST_POINTS = 100
 SAMPLED_POINTS = 1000
 SPARSE_VOXELS = 8
 SMALL_VOXELS = 4
+MAP_COORDINATES = (1e5, 5e7)
 CHANNEL_WORDS = {"color": "colour", "intensity": "intensity", "returns": "return numbers"}
 
 
@@ -37,16 +38,18 @@ def check_scale(name: object, cloud: Cloud, voxel_size: float, units_known: bool
     spacing = np.median(np.linalg.norm(xyz[nearest(xyz, sample, 2)[:, 1]] - sample, axis=1))
     extent = max(np.ptp(axis) for axis in xyz.T)
     if spacing > SPARSE_VOXELS * voxel_size:
-        problem = f"{name}: read as metres, its points lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
-        if not units_known:
+        problem = f"lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
+        # Maps are in metres or feet, so a sparse cloud on one is only sparse.
+        on_a_map = max(20 * extent, MAP_COORDINATES[0]) < np.abs(xyz[0]).max() < MAP_COORDINATES[1]
+        if not units_known and not on_a_map:
             raise InputError(
-                f"{problem}. Its unit is probably another: give --units (mm, cm, ft...), "
-                "or --units m to label it as it is."
+                f"{name}: read as metres, its points {problem}. Its unit is probably another: "
+                "give --units (mm, cm, ft...), or --units m to label it as it is."
             )
-        log.warning("%s. Expect poor labels.", problem)
+        log.warning("The points of %s %s. Expect poor labels.", name, problem)
     elif 0 < extent < SMALL_VOXELS * voxel_size and len(cloud) <= CHUNK:
         log.warning(
-            "%s is only %.3g m across, but the model's voxels are %g m. Check --units and the model.",
+            "%s is only %.3g m across, but the model's voxels are %g m. Is it the right model?",
             name,
             extent,
             voxel_size,

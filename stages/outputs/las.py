@@ -28,6 +28,7 @@ SCAN_ANGLE_STEP = 0.006
 
 def write_las(source: CloudFile, additions: Additions, path: Path, compress: bool) -> None:
     chunks: Iterable[laspy.PackedPointRecord]
+    notes: list[str]
     if source.path.suffix.lower() in LAS_SUFFIXES:
         original, chunks, notes = read_header(source.path), point_chunks(source.path), []
     else:

@@ -19,7 +19,7 @@ def draw_bank(
         [rng.multivariate_hypergeometric(c, n) for c, n in zip(blocks.counts.T, sizes, strict=True)]
     )
     parts = []
-    numbers = np.flatnonzero(quotas.any(axis=1))
+    numbers = np.flatnonzero(quotas.any(axis=1)).tolist()
     with progress("feature bank", len(numbers)) as advance:
         for number in numbers:
             block = blocks[number]

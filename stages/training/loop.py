@@ -96,7 +96,8 @@ def _optimizers(network: nn.Module, options: Training) -> list[torch.optim.Optim
     rate, decay = options.learning_rate, options.weight_decay
     if options.optimizer == "sgd":
         return [torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=decay)]
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for weights in network.parameters():
         wide = weights.ndim == 2 and min(weights.shape) >= MUON_MIN_WIDTH
         (matrices if wide and options.optimizer == "muon" else others).append(weights)
@@ -111,7 +112,7 @@ def _save(
     step: int,
     curve: list[str],
 ) -> None:
-    states = [part.state_dict() for part in (network, *optimizers)]
+    states = [network.state_dict(), *(optimizer.state_dict() for optimizer in optimizers)]
     with replacing(path) as temporary, temporary.open("wb") as file:
         torch.save({"step": step, "curve": curve, "states": states}, file)
 

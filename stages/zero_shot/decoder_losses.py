@@ -50,5 +50,7 @@ def prototype_alignment(real: Tensor, offset: Tensor) -> Tensor:
 
 def relation(means: Tensor, vectors: Tensor) -> Tensor:
     """Classes should lie as far apart, in (C, F) mean features, as their (C, T) vectors do."""
-    agreement = cosine_similarity(*(squared_distances(x, x) for x in (means, vectors)))
+    agreement = cosine_similarity(
+        squared_distances(means, means), squared_distances(vectors, vectors)
+    )
     return ((1 - agreement) / 2).sum()

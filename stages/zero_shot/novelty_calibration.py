@@ -30,6 +30,7 @@ from stages.zero_shot.word_match import word_fit
 RANKS = np.linspace(0, 1, 501)
 RANK_LIMITS = (0.01, 0.995)
 CANDIDATE_SCORE = 0.8
+NEUTRAL_SCORE = 1.0
 NOT_AN_OBJECT = 0.02
 LEAST_EXPECTATION = 0.02
 """Without it, a description that no seen voxel fits would claim any voxel that fits it at all."""
@@ -83,19 +84,30 @@ class NoveltyCalibration:
     ) -> tuple[np.ndarray, np.ndarray]:
         """(V, classes) probabilities, and (V,) uncertainty: the share of seen voxels less novel."""
         ranks = self._ranks(novelty(view, self.bank.distances(patch_features(view))))
-        scores = classifier.probabilities(logits, ~classifier.imagined, class_count)
-        scores = pooled(scores, view.patches)
         seen_count = len(self.seen_names)
+        scores = classifier.probabilities(logits, ~classifier.imagined, class_count)
+        scores = (scores + pooled(scores, view.patches)) / 2
+        # A class with real examples is the classifier's to find, more readily where it is novel.
+        lean = self.options.example_slope * (_normal_scores(ranks) - NEUTRAL_SCORE)
+        scores[:, seen_count:] *= np.exp(lean)[:, None]
+        scores /= scores.sum(axis=1, keepdims=True)
+
         unseen = seen_count + np.arange(len(self.descriptions))
-        # A class with real examples is the classifier's to find.
         guessed = ~np.isin(unseen, classifier.labels[~classifier.imagined])
         if guessed.any():
-            odds = self._tilts(view, ranks, classifier, logits) * self.options.unseen_prior
-            odds *= guessed / (self.expectations + LEAST_EXPECTATION)
+            odds = guessed * self._odds(view, self._tilts(view, ranks, classifier, logits))
             total = 1 + odds.sum(axis=1, keepdims=True)
             scores[:, unseen] += odds / total * scores[:, :seen_count].sum(axis=1, keepdims=True)
             scores[:, :seen_count] /= total
         return scores, ranks
+
+    def _odds(self, view: View, tilts: np.ndarray) -> np.ndarray:
+        expected = self.expectations + LEAST_EXPECTATION
+        if self.options.local_reference:
+            # A name cannot tell a new class from a new kind of place, where everything is novel.
+            by_name = np.array([not description.has_facts for description in self.descriptions])
+            expected = np.maximum(expected, by_name * view.surroundings(tilts))
+        return self.options.unseen_prior * tilts / expected
 
     def _ranks(self, novelties: np.ndarray) -> np.ndarray:
         return np.interp(novelties, self.levels, RANKS).astype(np.float32)
@@ -105,7 +117,7 @@ class NoveltyCalibration:
     ) -> np.ndarray:
         """(V, unseen) m · exp(slope · z), scaled so that its mean over seen voxels is about m's."""
         options = self.options
-        z = ndtri(ranks.clip(*RANK_LIMITS))
+        z = _normal_scores(ranks)
         fits = word_fit(view, options.word_weight * self.affinity, view.regions)
         if self.descriptions:
             seen_count = len(self.seen_names)
@@ -153,3 +165,7 @@ class NoveltyCalibration:
             tensors["levels"].numpy(),
             tensors["expectations"].numpy(),
         )
+
+
+def _normal_scores(ranks: np.ndarray) -> np.ndarray:
+    return ndtri(ranks.clip(*RANK_LIMITS))
