@@ -9,6 +9,7 @@ import typer
 
 from e3dpc_cli import inspection, pipeline, using
 from e3dpc_cli.demo import demo
+from e3dpc_cli.reproduce import reproduce
 from e3dpc_cli.terminal import StderrHandler, complain
 from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.errors import PipelineError
@@ -16,7 +17,7 @@ from stages.runtime.errors import PipelineError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 PANELS = {
-    "Start here": (demo, pipeline.run, inspection.status, inspection.config),
+    "Start here": (demo, pipeline.run, inspection.status, inspection.config, reproduce),
     "Use a model": (using.predict, using.teach, using.export),
     "Stages, in order": (
         pipeline.preprocess,

@@ -62,7 +62,7 @@ class Shared:
         ),
     ] = None
     preset: Annotated[
-        str | None, _setting(metavar="NAME", help="default, quick or paper-method.")
+        str | None, _setting(metavar="NAME", help="default, quick, paper or paper-method.")
     ] = None
     config: Annotated[
         Path | None, _setting(metavar="FILE", help="YAML, as `e3dpc config` prints it.")

@@ -1,8 +1,7 @@
 """The seven stages, and `run`."""
 
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,26 +9,10 @@ from e3dpc_cli.options import Force, Json, Shared, with_shared
 from e3dpc_cli.results import show_metrics, show_point_counts
 from e3dpc_cli.terminal import print_json, say
 
-if TYPE_CHECKING:
-    from stages.artifacts.workdir import Workdir
-
-
-def run_stage(workdir: "Workdir", stage: str, force: bool = False) -> Path:
-    name = stage.replace("-", "_")
-    return getattr(import_module(f"stages.{name}"), name)(workdir, force=force)
-
-
-def run_all(workdir: "Workdir", force: bool = False, show_counts: bool = False) -> Path:
-    from stages.artifacts.graph import FOLDERS
-
-    for stage in FOLDERS:
-        folder = run_stage(workdir, stage, force)
-        if stage == "preprocess" and show_counts:
-            show_point_counts(workdir, as_json=False)
-    return folder
-
 
 def _one_stage(stage: str, shared: Shared, force: bool, as_json: bool) -> None:
+    from stages.run import run_stage
+
     folder = run_stage(shared.open(stage), stage, force)
     if as_json:
         print_json({"stage": stage, "artifact": str(folder)})
@@ -47,8 +30,13 @@ def run(shared: Shared, force: Force = False, as_json: Json = False) -> None:
       e3dpc run --dataset my-scans.yaml --setting transductive
       e3dpc run --workdir runs/seed2 --from runs/s3dis --seed 2
     """
+    from stages import run as stages
+
     workdir = shared.open()
-    show_metrics(run_all(workdir, force, show_counts=not as_json), as_json)
+    folder = stages.run(
+        workdir, force, None if as_json else lambda: show_point_counts(workdir, False)
+    )
+    show_metrics(folder, as_json)
 
 
 @with_shared
@@ -60,8 +48,10 @@ def preprocess(shared: Shared, force: Force = False, as_json: Json = False) -> N
       e3dpc preprocess --dataset scannet
       e3dpc preprocess --dataset semantickitti --source DIR --splits DIR/splits
     """
+    from stages import preprocess as stage
+
     workdir = shared.open("preprocess")
-    run_stage(workdir, "preprocess", force)
+    stage.preprocess(workdir, force)
     show_point_counts(workdir, as_json)
 
 

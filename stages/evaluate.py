@@ -66,7 +66,7 @@ def _work(job: Job) -> None:
         model = taught(model, simulated_clicks(workdir, job.target.clicks))
     names = index.scenes(split)
     viewed = evenly_spaced(names, VIEWED_SCENES)
-    tally, views = Tally(model.card.names, model.card.seen_count), []
+    tally, views = Tally(model.card.names, len(settings.scored_as_seen)), []
     with progress("evaluate", len(names)) as advance:
         for name in names:
             cloud = read_scene(workdir, name)
@@ -84,7 +84,7 @@ def _work(job: Job) -> None:
     metrics = {
         "dataset": settings.table.name,
         "split": split,
-        "setting": settings.knowledge,
+        "setting": settings.result_setting,
         "clicks_per_class": job.target.clicks,
         "seed": settings.seed,
         "scenes": len(names),

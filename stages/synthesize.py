@@ -12,6 +12,7 @@ from stages.training.loop import seeded
 from stages.zero_shot.examples import EXAMPLES_FILE, Examples
 from stages.zero_shot.generator import Generator
 from stages.zero_shot.pool import pool_examples
+from stages.zero_shot.whole_scenes import labelled_examples
 
 
 def synthesize(workdir: Workdir, force: bool = False) -> Path:
@@ -25,7 +26,11 @@ def _work(job: Job) -> None:
     )
     rng = seeded(settings.seed)
     examples = generator.sample(settings.synthesis.per_class, len(settings.seen_classes))
-    if settings.knowledge == "transductive" and settings.unseen_classes:
+    if settings.supervised_reference:
+        examples = Examples.of_class(examples.features[:0], 0, 0)
+    if settings.supervised_reference == "classifier on all":
+        examples = labelled_examples(workdir, load_backbone(workdir), rng)
+    elif settings.result_setting == "transductive" and settings.unseen_classes:
         named = pool_examples(workdir, load_backbone(workdir), load_affinity(workdir), rng)
         examples = Examples.joined([examples, named])
     write_arrays(job.out / EXAMPLES_FILE, vars(examples))

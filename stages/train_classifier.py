@@ -23,6 +23,7 @@ def _work(job: Job) -> None:
         len(settings.seen_classes),
         settings.seed,
         pick_device(job.workdir.device),
+        settings.standardise,
         job,
     )
     classifier.checkpoint().save(job.out / checkpoint.FILE_NAME)

@@ -41,7 +41,9 @@ def _work(job: Job) -> None:
         torch.from_numpy(compositions.shares),
         real.features.shape[1],
     ).to(device)
-    features = generator.standardise_on(torch.from_numpy(real.features).float().to(device))
+    features = torch.from_numpy(real.features).float().to(device)
+    if settings.standardise:
+        features = generator.standardise_on(features)
     if zero_shot:
         seen_count = len(settings.seen_classes)
         trainer = DecoderTrainer(

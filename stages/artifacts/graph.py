@@ -65,6 +65,9 @@ def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
                 **_section("encoder", settings.encoder),
                 "holdout": settings.held_out,
                 "seen classes": [list(entry.ids) for entry in settings.seen_classes],
+                "unseen ids": _unseen_ids(settings)
+                if settings.encoder.reject_crops != "never"
+                else [],
                 "voxel_size": table.voxel_size,
                 "channels": None if table.channels is None else list(table.channels),
             }
@@ -77,7 +80,8 @@ def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
                 "setting": "published" if published else "not published",
                 "class words": settings.class_texts,
                 "features": settings.features,
-                "unseen ids": [list(entry.ids) for entry in settings.unseen_classes if published],
+                "standardise": settings.standardise,
+                "unseen ids": _unseen_ids(settings) if published else [],
             }
         case "synthesize":
             pooled = settings.knowledge == "transductive"
@@ -86,18 +90,28 @@ def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
                 **_section("synthesis", settings.synthesis),
                 "setting": "transductive" if pooled else "not transductive",
                 "descriptions": _descriptions(settings) if pooled else None,
+                "supervised_reference": settings.supervised_reference,
+                "unseen ids": _unseen_ids(settings) if settings.supervised_reference else [],
             }
         case "train-classifier":
-            return seeded | _section("classifier", settings.classifier)
+            return (
+                seeded
+                | _section("classifier", settings.classifier)
+                | {"standardise": settings.standardise}
+            )
         case "calibrate":
             return {
                 **seeded,
                 **_section("calibration", settings.calibration),
-                "setting": settings.knowledge,
+                "setting": settings.result_setting,
                 "classes": [[entry.name, *entry.ids] for entry in settings.classes],
                 "descriptions": _descriptions(settings),
             }
     return _section("inference", settings.inference)
+
+
+def _unseen_ids(settings: Settings) -> list[list[int]]:
+    return [list(entry.ids) for entry in settings.unseen_classes]
 
 
 def _descriptions(settings: Settings) -> list[Any]:

@@ -1,5 +1,6 @@
 """A workdir: its remembered settings, and the state of each artifact under them."""
 
+import copy
 import os
 import shlex
 from dataclasses import dataclass
@@ -58,6 +59,14 @@ class Workdir:
         self.settings, self.chosen = resolved.settings, resolved.chosen
         self._asks_for_changes = remembered is not None and remembered.settings != self.settings
         self._statuses: dict[Target, Status] = {}
+
+    def variant(self, path: Path, request: Request) -> "Workdir":
+        """A workdir at `path` with `request` over this one's settings, borrowing its artifacts."""
+        other = copy.copy(self)
+        resolved = resolve(request, Resolved(self.settings, self.chosen))
+        other.path, other.settings, other.chosen = path, resolved.settings, resolved.chosen
+        other.lenders, other._statuses = [self.path.resolve(), *self.lenders], {}
+        return other
 
     def remember(self) -> None:
         document = {

@@ -24,6 +24,8 @@ class Request:
 
     preset: str | None = None
     overrides: Layer = field(default_factory=dict)
+    method: str | None = None
+    """A second preset, laid over the first but under what the user chose."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,14 @@ def read_table(dataset: str) -> DatasetFile:
     return DatasetFile.parse({"name": path.stem} | read_yaml(path), str(path))
 
 
+def preset_layer(name: str, dataset: str) -> Layer:
+    if name not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    preset = read_yaml(PRESETS[name])
+    base = preset_layer(preset["extends"], dataset) if "extends" in preset else {}
+    return merge(merge(base, preset.get("all", {})), preset.get(dataset, preset.get("others", {})))
+
+
 def resolve(request: Request, remembered: Resolved | None) -> Resolved:
     chosen = merge(remembered.chosen if remembered else {}, _anchored(request.overrides))
     chosen.pop("table", None)
@@ -84,11 +94,9 @@ def resolve(request: Request, remembered: Resolved | None) -> Resolved:
     if remembered and request.preset is None:
         base = remembered.settings.model_dump(mode="json")
     else:
-        name = request.preset or "default"
-        if name not in PRESETS:
-            raise unknown("preset", name, PRESETS)
-        preset = read_yaml(PRESETS[name])
-        base = merge(preset.get("all", {}), preset.get(dataset, {}))
+        base = preset_layer(request.preset or "default", dataset)
+    if request.method:
+        base = merge(base, preset_layer(request.method, dataset))
 
     outlived = remembered and remembered.settings.dataset == dataset and not Path(dataset).exists()
     if remembered and outlived and dataset not in BUILT_IN:

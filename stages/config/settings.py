@@ -32,10 +32,13 @@ class Training(Strict):
     learning_rate: PositiveFloat
     optimizer: Literal["adam", "muon", "sgd"] = "adam"
     weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["trapezoid", "constant", "polynomial", "exponential"] = "trapezoid"
+    momentum: Fraction = 0.9
+    gradient_clip: PositiveFloat | None = None
 
 
 class EncoderSettings(Training):
-    name: Literal["pyramid"] = "pyramid"
+    name: Literal["pyramid", "convpoint", "fkaconv", "kpconv"] = "pyramid"
     steps: PositiveInt = 1500
     learning_rate: PositiveFloat = 6e-3
     optimizer: Literal["adam", "muon", "sgd"] = "muon"
@@ -49,6 +52,15 @@ class EncoderSettings(Training):
     depths: tuple[PositiveInt, ...] = (1, 1, 2, 2, 1)
     feature_size: PositiveInt = 64
     bank_per_class: PositiveInt = 3000
+    rarity_weighting: NonNegativeFloat = 0.25
+    # For the paper's encoders, which see one window of a scene at a time.
+    geometry: bool = True
+    window: PositiveFloat | None = None
+    test_window: PositiveFloat | None = None
+    test_stride: PositiveFloat | None = None
+    test_spheres: NonNegativeInt = 0
+    bank_crops: PositiveInt = 200
+    reject_crops: Literal["never", "unseen", "unseen or unlabelled"] = "never"
 
     @model_validator(mode="after")
     def _one_depth_per_level(self) -> Self:
@@ -60,6 +72,7 @@ class EncoderSettings(Training):
 class VectorSettings(Strict):
     text_model: str = DEFAULT_TEXT_MODEL
     word_vectors: OneOrMore[str] = ()
+    required_files: NonNegativeInt = 0
 
 
 class DecoderSettings(Training):
@@ -86,6 +99,7 @@ class ClassifierSettings(Training):
     weight_decay: NonNegativeFloat = 0.05
     batch_size: PositiveInt = 512
     hidden: tuple[PositiveInt, ...] = (128,)
+    leaky: bool = False
     feature_noise: NonNegativeFloat = 0.3
     balance: Fraction = 0.5
     unseen_weight: PositiveFloat = 1.0
@@ -104,6 +118,7 @@ class CalibrationSettings(Training):
     learning_rate: PositiveFloat = 6e-3
     divergence_weight: NonNegativeFloat = 0.005
     binary_weight: NonNegativeFloat = 0.1
+    reference: Literal["stored", "scene"] = "stored"
     eta: float = Field(0.0, ge=-1, le=1)
 
 
@@ -120,7 +135,9 @@ class Settings(Strict):
     unseen: OneOrMore[str] | None = None
     setting: Literal["names", "described", "transductive", "published"] | None = None
     seed: int = Field(1, ge=0, lt=2**32)
+    supervised_reference: Literal["seen only", "classifier on all", "full"] | None = None
     features: Literal["all", "last"] = "all"
+    standardise: bool = True
     encoder: EncoderSettings = EncoderSettings()
     vectors: VectorSettings = VectorSettings()
     decoder: DecoderSettings = DecoderSettings()
@@ -137,7 +154,7 @@ class Settings(Strict):
         for name in self.unseen or ():
             if name.casefold() not in map(str.casefold, names):
                 raise ValueError(unknown("class", name, names))
-        if not self.seen_classes:
+        if not self.scored_as_seen:
             raise ValueError("Every class is unseen, so there is nothing to train on.")
         return self
 
@@ -146,13 +163,39 @@ class Settings(Strict):
             return entry.unseen
         return entry.name.casefold() in map(str.casefold, self.unseen)
 
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.encoder.reject_crops != "never" and self.knowledge != "published":
+            raise ValueError(
+                "encoder.reject_crops reads unseen labels, which only the setting 'published' "
+                "allows. Set it to 'never'."
+            )
+        needs_geometry = (
+            self.encoder.name == "pyramid"
+            or self.calibration.method == "novelty"
+            or self.calibration.segments
+            or self.knowledge == "transductive"
+        )
+        if needs_geometry and not self.encoder.geometry:
+            raise ValueError(
+                "The pyramid encoder, novelty, segments and 'transductive' need encoder.geometry."
+            )
+        return self
+
     @property
-    def seen_classes(self) -> list[ClassEntry]:
+    def scored_as_seen(self) -> list[ClassEntry]:
         return [entry for entry in self.table.classes if entry.ids and not self._is_unseen(entry)]
 
     @property
+    def seen_classes(self) -> list[ClassEntry]:
+        """The classes whose labels the encoder trains on."""
+        withheld = [entry for entry in self.table.classes if self._is_unseen(entry)]
+        return self.scored_as_seen + (withheld if self.supervised_reference == "full" else [])
+
+    @property
     def unseen_classes(self) -> list[ClassEntry]:
-        return [entry for entry in self.table.classes if self._is_unseen(entry)]
+        seen = {entry.name for entry in self.seen_classes}
+        return [e for e in self.table.classes if self._is_unseen(e) and e.name not in seen]
 
     @property
     def classes(self) -> list[ClassEntry]:
@@ -166,6 +209,12 @@ class Settings(Strict):
         return self.setting or (
             "described" if has_any and self.dataset not in BENCHMARKS else "names"
         )
+
+    @property
+    def result_setting(self) -> str:
+        """The name under which results go. A reference is no zero-shot result."""
+        reference = self.supervised_reference
+        return f"supervised reference: {reference}" if reference else self.knowledge
 
     @property
     def descriptions(self) -> list[Description]:

@@ -12,6 +12,8 @@ def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
     for axis in points.T:
         cells = np.floor(axis / size).astype(np.int64)
         cells -= cells.min()
+        if int(keys.max() + 1) * int(cells.max() + 1) >= 2**63:  # Stray points, far away.
+            keys = np.unique(keys, return_inverse=True)[1]
         keys = keys * (cells.max() + 1) + cells
     return np.unique(keys, return_inverse=True)[1]
 

@@ -13,23 +13,38 @@ SAMPLE_CELL = 4
 PLANE_NEIGHBOURS = 9
 
 
-def height_above_ground(xyz: np.ndarray) -> np.ndarray:
-    """(N, 3) to (N,)."""
-    columns = group_by_cell(xyz[:, :2], SAMPLE_CELL)
-    samples = xyz[_low_rows(xyz[:, 2], columns, 0.0)]
-    # Under each sample: the surface's height, and its slopes along x and y.
-    surface = np.zeros((len(samples), 3))
-    for size in CELL_SIZES:
-        cells = group_by_cell(samples[:, :2], size)
-        if size == CELL_SIZES[0]:
-            # Two free fits find the overall slope, which decides what "low" means in a cell.
-            for _ in range(2):
-                surface += _correction(samples, surface, cells, size, tolerance=np.inf)
-        for slope in (0.25, 0.12):
-            surface += _correction(samples, surface, cells, size, tolerance=0.5 + slope * size)
-    under = surface[columns]
-    offsets = xyz[:, :2] - samples[columns, :2]
-    return xyz[:, 2] - under[:, 0] - (under[:, 1:] * offsets).sum(axis=1)
+def lowest_samples(xyz: np.ndarray) -> np.ndarray:
+    """(N, 3) to the (S, 3) lowest point of each small column."""
+    return xyz[_low_rows(xyz[:, 2], group_by_cell(xyz[:, :2], SAMPLE_CELL), 0.0)]
+
+
+class Ground:
+    """Fitted to a whole cloud at once, so that heights do not depend on how it is tiled."""
+
+    def __init__(self, samples: np.ndarray) -> None:
+        self._samples = samples = samples[np.argsort(_keys(samples))]
+        self._keys = _keys(samples)
+        # Under each sample: the surface's height, and its slopes along x and y.
+        self._surface = surface = np.zeros((len(samples), 3))
+        for size in CELL_SIZES:
+            cells = group_by_cell(samples[:, :2], size)
+            if size == CELL_SIZES[0]:
+                # Two free fits find the overall slope, which decides what "low" means in a cell.
+                for _ in range(2):
+                    surface += _correction(samples, surface, cells, size, tolerance=np.inf)
+            for slope in (0.25, 0.12):
+                surface += _correction(samples, surface, cells, size, tolerance=0.5 + slope * size)
+
+    def heights(self, xyz: np.ndarray) -> np.ndarray:
+        """(N, 3) points of the same cloud to (N,)."""
+        columns = np.searchsorted(self._keys, _keys(xyz))
+        under, offsets = self._surface[columns], xyz[:, :2] - self._samples[columns, :2]
+        return xyz[:, 2] - under[:, 0] - (under[:, 1:] * offsets).sum(axis=1)
+
+
+def _keys(xyz: np.ndarray) -> np.ndarray:
+    x, y = (xyz[:, :2].T // SAMPLE_CELL).astype(np.int64)
+    return x << 32 | y
 
 
 def _low_rows(heights: np.ndarray, cells: np.ndarray, quantile: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
 from stages.geometry.channels import channel_ranges
 from stages.geometry.grid import group_by_cell
-from stages.geometry.tiles import cut_tiles
+from stages.geometry.tiles import Tiling
 from stages.geometry.voxels import InputSpec
 
 ROUND_SIZES = [
@@ -16,6 +16,7 @@ ROUND_SIZES = [
     for step in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 ]
 POINTS_PER_VOXEL = 2.5
+SAMPLE_VOXELS = 500_000
 FINEST_SCENE_VOXEL = 0.05
 """However dense a scan, finer voxels would cost a network its view of whole objects."""
 
@@ -35,7 +36,9 @@ def _voxel_size(cloud: Cloud) -> float:
     """The least round size at which voxels hold a few points each."""
     extent = float(np.ptp(cloud.xyz, axis=0).max())
     finest = min(FINEST_SCENE_VOXEL, extent / 50)
-    sample = next(cut_tiles(cloud, FINEST_SCENE_VOXEL, 500_000)).xyz * FINEST_SCENE_VOXEL
+    tiling = Tiling(cloud, FINEST_SCENE_VOXEL, SAMPLE_VOXELS)
+    tiles = (tiling.tile(box, halo=0).xyz for box in tiling.boxes[:: len(tiling.boxes) // 8 + 1])
+    sample = max(tiles, key=len) * FINEST_SCENE_VOXEL
     for size in ROUND_SIZES:
         if size >= finest:
             occupied = group_by_cell(sample, size).max() + 1

@@ -11,9 +11,7 @@ from stages.runtime.errors import InputError
 
 COLUMN = 16
 """Tiles are made of columns this many voxels wide."""
-GRID_PERIOD = 64
-"""Every coarser grid's cell divides this, so a tile's origin may move by multiples of it."""
-HALO_COLUMNS = 4
+HALO_COLUMNS = 3
 MAX_TILE_COLUMNS = 2**11
 """Keeps a tile's coordinates exact enough in float32, however far apart stray points lie."""
 MAX_SPAN_VOXELS = 2**31
@@ -24,58 +22,74 @@ POINTS_PER_VOXEL_COST = 30
 GRID_PHASE = 0.3183099
 
 
+Box = tuple[np.ndarray, np.ndarray]
+"""The first and the last column along x and y."""
+
+
 @dataclass(frozen=True)
 class Tile:
     rows: np.ndarray
     """(N,) the cloud's points in this tile, halo included."""
     xyz: np.ndarray
-    """(N, 3) their positions, in voxels from the tile's origin."""
+    """(N, 3) their positions, in voxels from the cloud's lowest corner."""
     owned: np.ndarray
     """(N,) false in the halo. Each finite point is owned by exactly one tile."""
+    origin: np.ndarray
+    """(3,) that corner, in metres."""
 
 
-def cut_tiles(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tile]:
-    """Tiles that own at most `budget` voxels, or else a single column.
+class Tiling:
+    """Boxes that own at most `budget` voxels, or else a single column.
 
     The cloud's arrays are read a chunk at a time, so they may be mapped from disk.
     """
-    chunks = [cloud.take(slice(start, start + CHUNK)) for start in range(0, len(cloud), CHUNK)]
-    bounds = [_bounds(chunk) for chunk in chunks]
-    origin = np.min([low for low, _ in bounds], axis=0)
-    span = (np.max([high for _, high in bounds], axis=0) - origin).max()
-    if span / voxel_size > MAX_SPAN_VOXELS:
-        raise InputError(
-            f"The points span {span:.3g} m, which no scan does. Remove the stray ones."
+
+    def __init__(self, cloud: Cloud, voxel_size: float, budget: int) -> None:
+        self._cloud, self._voxel_size = cloud, voxel_size
+        chunks = [cloud.take(slice(start, start + CHUNK)) for start in range(0, len(cloud), CHUNK)]
+        bounds = [_bounds(chunk) for chunk in chunks]
+        self._origin = np.min([low for low, _ in bounds], axis=0)
+        span = (np.max([high for _, high in bounds], axis=0) - self._origin).max()
+        if span / voxel_size > MAX_SPAN_VOXELS:
+            raise InputError(
+                f"The points span {span:.3g} m, which no scan does. Remove the stray ones."
+            )
+
+        # For each chunk: its finite rows sorted by column, the columns' keys, and their sizes.
+        self._index, costs = [], []
+        for chunk in chunks:
+            rows = np.flatnonzero(chunk.finite()).astype(np.int32)
+            x, y, z = self._on_grid(chunk.xyz[rows]).T.astype(np.int64)
+            keys = x // COLUMN << 32 | y // COLUMN
+            keys, slots, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+            self._index.append((rows[np.argsort(slots, kind="stable")], keys, sizes))
+            voxels = np.sort(slots << 40 | z << 8 | x % COLUMN << 4 | y % COLUMN)
+            voxels = voxels[np.diff(voxels, prepend=-1) > 0]
+            costs.append(np.bincount(voxels >> 40) + sizes / POINTS_PER_VOXEL_COST)
+        keys, slots = np.unique(
+            np.concatenate([part[1] for part in self._index]), return_inverse=True
         )
+        counts = np.bincount(slots, weights=np.concatenate(costs))
+        self.boxes = list(_boxes(_columns(keys), counts, budget)) if len(keys) else []
 
-    def on_grid(xyz: np.ndarray) -> np.ndarray:
-        return np.round(xyz - origin, 5) / voxel_size + GRID_PHASE
-
-    # For each chunk: its finite rows sorted by column, the columns, and their sizes.
-    index, costs = [], []
-    for chunk in chunks:
-        rows = np.flatnonzero(chunk.finite()).astype(np.int32)
-        x, y, z = on_grid(chunk.xyz[rows]).T.astype(np.int64)
-        keys = x // COLUMN << 32 | y // COLUMN
-        columns, slots, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        index.append((rows[np.argsort(slots, kind="stable")], columns, sizes))
-        voxels = np.sort(slots << 40 | z << 8 | x % COLUMN << 4 | y % COLUMN)
-        voxels = voxels[np.diff(voxels, prepend=-1) > 0]
-        costs.append(np.bincount(voxels >> 40) + sizes / POINTS_PER_VOXEL_COST)
-    keys, slots = np.unique(np.concatenate([keys for _, keys, _ in index]), return_inverse=True)
-    counts = np.bincount(slots, weights=np.concatenate(costs))
-
-    for low, high in _boxes(_columns(keys), counts, budget) if len(keys) else ():
+    def tile(self, box: Box, halo: int) -> Tile:
+        low, high = box
         parts, owned = [], []
-        for number, (rows, keys, sizes) in enumerate(index):
-            taken = _inside(_columns(keys), low - HALO_COLUMNS, high + HALO_COLUMNS)
+        for number, (rows, keys, sizes) in enumerate(self._index):
+            taken = _inside(_columns(keys), low - halo, high + halo)
             if taken.any():
                 parts.append(rows[np.repeat(taken, sizes)].astype(np.int64) + number * CHUNK)
                 owned.append(np.repeat(_inside(_columns(keys[taken]), low, high), sizes[taken]))
-        tile_rows = np.concatenate(parts)
-        xyz = on_grid(cloud.xyz[tile_rows])
-        xyz -= [np.floor(axis.min() / GRID_PERIOD) * GRID_PERIOD for axis in xyz.T]
-        yield Tile(tile_rows, xyz, np.concatenate(owned))
+        rows = np.concatenate(parts)
+        return Tile(
+            rows,
+            self._on_grid(self._cloud.xyz.take(rows, axis=0)),
+            np.concatenate(owned),
+            self._origin,
+        )
+
+    def _on_grid(self, xyz: np.ndarray) -> np.ndarray:
+        return np.round(xyz - self._origin, 5) / self._voxel_size + GRID_PHASE
 
 
 def _bounds(chunk: Cloud) -> tuple[list[float], list[float]]:
@@ -92,10 +106,8 @@ def _inside(columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarra
     return np.logical_and.reduce((columns >= low) & (columns <= high), axis=1)
 
 
-def _boxes(
-    columns: np.ndarray, counts: np.ndarray, budget: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Split the longer side until each box is within budget; yield inclusive corners."""
+def _boxes(columns: np.ndarray, counts: np.ndarray, budget: int) -> Iterator[Box]:
+    """Split the longer side until each box is within budget."""
     low, high = columns.min(axis=0), columns.max(axis=0)
     axis = np.argmax(high - low)
     length = high[axis] - low[axis]

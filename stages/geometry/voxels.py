@@ -8,14 +8,17 @@ import numpy as np
 from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
 from stages.geometry.channels import Ranges, channel_ranges, normalise
 from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means, nearest
-from stages.geometry.ground import height_above_ground
-from stages.geometry.tiles import Tile, cut_tiles
+from stages.geometry.ground import Ground, lowest_samples
+from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
 
 NEIGHBOURS = 16
 GEOMETRY_INPUTS = 11
 FLATNESS_INPUT = 8
 """The input that is 1 on a level surface and -1 on an upright one."""
 OVERHEAD_CELL = 8
+BLOCK_VOXELS = 100_000
+GRID_PERIOD = 64
+"""Every coarser grid's cell divides this, so a tile's origin may move by multiples of it."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,14 @@ class InputSpec:
 
     voxel_size: float
     channels: tuple[str, ...]
+    geometry: bool = True
+    """Without it, z is the file's own, and the geometric inputs and neighbours are left blank."""
+    halo_columns: int = HALO_COLUMNS
+
+    @property
+    def block_voxels(self) -> int:
+        """The size of the tiles that training crops are cut from: wide, beside the halo."""
+        return int(BLOCK_VOXELS * (self.halo_columns / HALO_COLUMNS) ** 2)
 
     @property
     def width(self) -> int:
@@ -77,21 +88,38 @@ def voxel_tiles(
     cloud: Cloud, spec: InputSpec, budget: int, wanted: np.ndarray | None = None
 ) -> Iterator[VoxelTile]:
     """With `wanted`, only the tiles that own one of those rows."""
-    ranges = channel_ranges(cloud)
-    for tile in cut_tiles(cloud, spec.voxel_size, budget):
+    ranges, tiling = channel_ranges(cloud), Tiling(cloud, spec.voxel_size, budget)
+    ground = None
+    if len(tiling.boxes) > 1 and spec.geometry:
+        bare = (_barycentres(tiling.tile(box, halo=0))[0] for box in tiling.boxes)
+        ground = Ground(np.concatenate([lowest_samples(xyz) for xyz in bare]))
+    for box in tiling.boxes:
+        tile = tiling.tile(box, spec.halo_columns)
         if wanted is None or np.isin(wanted, tile.rows[tile.owned]).any():
-            yield _voxelise(cloud, tile, spec, ranges)
+            yield _voxelise(cloud, tile, spec, ranges, ground)
 
 
-def _voxelise(cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges) -> VoxelTile:
+def _barycentres(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    """(V, 3) positions, and each point's (N,) voxel."""
     voxel_of_row = group_by_cell(tile.xyz, 1)
     # Rounding hides the order of summation, which would otherwise break ties among neighbours.
-    xyz = np.round(group_means(tile.xyz, voxel_of_row) * 4096) / 4096
-    xyz[:, 2] = height_above_ground(xyz)
-    neighbours = nearest(xyz, xyz, NEIGHBOURS).astype(np.int32)
-    xyz = xyz.astype(np.float32)
+    return np.round(group_means(tile.xyz, voxel_of_row) * 4096) / 4096, voxel_of_row
+
+
+def _voxelise(
+    cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges, ground: Ground | None
+) -> VoxelTile:
+    xyz, voxel_of_row = _barycentres(tile)
+    if spec.geometry:
+        xyz[:, 2] = (ground or Ground(lowest_samples(xyz))).heights(xyz)
+    else:
+        xyz[:, 2] += tile.origin[2] / spec.voxel_size - GRID_PHASE
+    xyz[:, :2] -= xyz[:, :2].min(axis=0) // GRID_PERIOD * GRID_PERIOD
+    neighbours = nearest(xyz, xyz, NEIGHBOURS) if spec.geometry else np.arange(len(xyz))[:, None]
+    xyz, neighbours = xyz.astype(np.float32), neighbours.astype(np.int32)
     inputs = np.zeros((len(xyz), spec.width), np.float32)
-    inputs[:, :GEOMETRY_INPUTS] = np.column_stack([*_heights(xyz), *_shape(xyz, neighbours)])
+    if spec.geometry:
+        inputs[:, :GEOMETRY_INPUTS] = np.column_stack([*_heights(xyz), *_shape(xyz, neighbours)])
     for name in ranges.keys() & spec.channels:
         values = normalise(name, cloud.channels[name][tile.rows], *ranges[name])
         means = group_means(values, voxel_of_row)

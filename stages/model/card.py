@@ -31,7 +31,7 @@ class ModelCard(BaseModel):
         listed = {id_ for entry in settings.table.classes for id_ in entry.ids}
         card = cls(
             dataset=settings.table.name,
-            setting=settings.knowledge,
+            setting=settings.result_setting,
             seed=settings.seed,
             seen_count=len(settings.seen_classes),
             taken_ids=sorted(listed.union(index.id_counts(list(index.counts)))),

@@ -9,8 +9,6 @@ import numpy as np
 from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
 from stages.training.seen_scenes import SeenScene
 
-BLOCK_VOXELS = 100_000
-
 
 @dataclass(frozen=True)
 class Block:
@@ -22,7 +20,7 @@ class Block:
 
 
 def scene_blocks(scene: SeenScene, spec: InputSpec) -> Iterator[Block]:
-    for tile in voxel_tiles(scene.cloud, spec, BLOCK_VOXELS):
+    for tile in voxel_tiles(scene.cloud, spec, spec.block_voxels):
         owned, first = np.unique(tile.voxel_of_row, return_index=True)
         points = scene.rows[tile.rows[first]]
         yield Block(

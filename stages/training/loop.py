@@ -27,6 +27,7 @@ CURVE_FILE = "training.jsonl"
 CURVE_POINTS = 100
 SECONDS_BETWEEN_SAVES = 30
 WARM_UP, DECAY = 0.05, 0.7
+TENFOLD_DECAY_STEPS = 75_000
 MUON_MIN_WIDTH = 24
 
 
@@ -58,13 +59,11 @@ def train(
                 )
             network.zero_grad()
             total.backward()
-            done = (step + 1) / options.steps
-            rate = options.learning_rate * min(
-                done / WARM_UP, (1 - step / options.steps) / DECAY, 1
-            )
+            if options.gradient_clip:
+                nn.utils.clip_grad_value_(network.parameters(), options.gradient_clip)
             with mixed_precision(device):
                 for optimizer in optimizers:
-                    optimizer.param_groups[0]["lr"] = rate
+                    optimizer.param_groups[0]["lr"] = learning_rate(options, step)
                     optimizer.step()
 
             if step % math.ceil(options.steps / CURVE_POINTS) == 0:
@@ -81,6 +80,17 @@ def train(
         write_bytes(job.out / CURVE_FILE, "".join(f"{line}\n" for line in curve).encode())
 
 
+def learning_rate(options: Training, step: int) -> float:
+    done = step / options.steps
+    factor = {
+        "trapezoid": min((step + 1) / options.steps / WARM_UP, (1 - done) / DECAY, 1),
+        "constant": 1,
+        "polynomial": (1 - done) ** 0.9,
+        "exponential": 0.1 ** (step / TENFOLD_DECAY_STEPS),
+    }
+    return options.learning_rate * factor[options.schedule]
+
+
 def read_curves(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
     """The loss terms of each network that was trained, by its artifact's name."""
     stages = ("train-encoder", "train-decoder", "train-classifier", "calibrate")
@@ -95,7 +105,11 @@ def read_curves(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
 def _optimizers(network: nn.Module, options: Training) -> list[torch.optim.Optimizer]:
     rate, decay = options.learning_rate, options.weight_decay
     if options.optimizer == "sgd":
-        return [torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=decay)]
+        return [
+            torch.optim.SGD(
+                network.parameters(), rate, momentum=options.momentum, weight_decay=decay
+            )
+        ]
     matrices: list[Tensor] = []
     others: list[Tensor] = []
     for weights in network.parameters():

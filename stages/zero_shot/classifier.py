@@ -1,7 +1,6 @@
 """The classifier C. The estimator U has the same architecture."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from stages.artifacts.checkpoint import Checkpoint
 from stages.artifacts.job import Job
 from stages.config.settings import ClassifierSettings
+from stages.encoders.layers import mlp
 from stages.training.loop import seeded, train
 from stages.zero_shot.examples import Examples
 
@@ -22,12 +22,11 @@ class Head(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, columns: int, hidden: Sequence[int], outputs: int) -> None:
+    def __init__(self, columns: int, options: ClassifierSettings, outputs: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(columns))
         self.register_buffer("spread", torch.ones(columns))
-        linears = [nn.Linear(a, b) for a, b in pairwise([columns, *hidden, outputs])]
-        self.layers = nn.Sequential(*[m for linear in linears for m in (linear, nn.ReLU())][:-1])
+        self.layers = mlp([columns, *options.hidden, outputs], options.leaky)
 
     def standardise_on(self, features: np.ndarray) -> None:
         self.mean.copy_(torch.from_numpy(features.mean(axis=0, dtype=np.float64)))
@@ -70,7 +69,7 @@ class Classifier(Head):
     def __init__(
         self, columns: int, options: ClassifierSettings, labels: list[int], imagined: list[bool]
     ) -> None:
-        super().__init__(columns, options.hidden, len(labels))
+        super().__init__(columns, options, len(labels))
         self.options, self.labels, self.imagined = options, np.array(labels), np.array(imagined)
 
     @classmethod
@@ -81,13 +80,15 @@ class Classifier(Head):
         seen_count: int,
         seed: int,
         device: torch.device,
+        standardise: bool = True,
         job: Job | None = None,
     ) -> "Classifier":
         outputs, slots = np.unique(examples.labels * 2 + examples.imagined, return_inverse=True)
         columns = examples.features.shape[1]
         seeded(seed)
         classifier = cls(columns, options, (outputs // 2).tolist(), (outputs % 2 == 1).tolist())
-        classifier.standardise_on(examples.features[~examples.imagined])
+        if standardise:
+            classifier.standardise_on(examples.features[~examples.imagined])
         draw = batches(examples, options, seen_count, device)
         targets = torch.from_numpy(slots).to(device)
         # Drawing fresh noise would take longer than the rest of a step.

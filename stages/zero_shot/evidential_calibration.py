@@ -34,8 +34,9 @@ class EvidentialCalibration:
         if options.method == "fixed":
             return cls(options, seen_count, None, 0.0)
         seeded(settings.seed)
-        estimator = Head(len(classifier.mean), classifier.options.hidden, seen_count)
-        estimator.standardise_on(examples.features[~examples.imagined])
+        estimator = Head(len(classifier.mean), classifier.options, seen_count)
+        if settings.standardise:
+            estimator.standardise_on(examples.features[~examples.imagined])
         # U weighs every point alike: the unseen classes' extra weight is C's alone.
         plain = classifier.options.model_copy(update={"unseen_weight": 1.0})
         draw = batches(examples, plain, seen_count, device)
@@ -75,7 +76,9 @@ class EvidentialCalibration:
             eta = np.full_like(u, self.options.eta)
         else:
             u = pooled(_uncertainty(self.estimator, view.described), view.patches)
-            eta = u - self.reference
+            of_scene = evidence.reference_level(u, p.argmax(axis=1), self.seen_count)
+            use_scene = self.options.reference == "scene" and of_scene is not None
+            eta = u - (of_scene if use_scene else self.reference)
         return evidence.calibrated(p, eta * (class_count > self.seen_count), self.seen_count), u
 
     def checkpoint(self) -> Checkpoint:
@@ -90,7 +93,7 @@ class EvidentialCalibration:
     def restore(cls, checkpoint: Checkpoint, classifier: Classifier) -> "EvidentialCalibration":
         facts, estimator = checkpoint.facts, None
         if checkpoint.tensors:
-            estimator = Head(len(classifier.mean), classifier.options.hidden, facts["seen_count"])
+            estimator = Head(len(classifier.mean), classifier.options, facts["seen_count"])
             estimator.load_state_dict(checkpoint.tensors)
             estimator.to(classifier.mean.device).eval()
         options = CalibrationSettings(**facts["options"])

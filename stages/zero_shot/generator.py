@@ -36,7 +36,7 @@ class Generator(nn.Module):
         self.register_buffer("scale", torch.ones(()))
 
     def standardise_on(self, features: Tensor) -> Tensor:
-        """Return (N, F) real features in the space where the decoder works."""
+        """Return (N, F) real features in the space where the decoder then works."""
         self.mean.copy_(features.mean(0))
         variance = (features - self.mean).square().sum(1).mean()
         self.scale.copy_((variance / TYPICAL_SQUARED_NORM).sqrt().clamp(min=1e-6))

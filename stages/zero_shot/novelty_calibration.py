@@ -94,7 +94,7 @@ class NoveltyCalibration:
 
         unseen = seen_count + np.arange(len(self.descriptions))
         guessed = ~np.isin(unseen, classifier.labels[~classifier.imagined])
-        if guessed.any():
+        if guessed.any() and classifier.imagined.any():
             odds = guessed * self._odds(view, self._tilts(view, ranks, classifier, logits))
             total = 1 + odds.sum(axis=1, keepdims=True)
             scores[:, unseen] += odds / total * scores[:, :seen_count].sum(axis=1, keepdims=True)
@@ -119,7 +119,7 @@ class NoveltyCalibration:
         options = self.options
         z = _normal_scores(ranks)
         fits = word_fit(view, options.word_weight * self.affinity, view.regions)
-        if self.descriptions:
+        if classifier.imagined.any():
             seen_count = len(self.seen_names)
             shares = classifier.probabilities(
                 logits, classifier.imagined, seen_count + fits.shape[1]

@@ -4,32 +4,24 @@ With the seen points known, what remains falls apart into objects, which descrip
 more surely than they do in a new scan.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from stages.artifacts.scene_index import SceneIndex
-from stages.artifacts.scenes import labels_of, read_scene
 from stages.artifacts.workdir import Workdir
 from stages.config.settings import CalibrationSettings, ClassifierSettings, Settings
 from stages.encoders.backbone import Backbone
 from stages.geometry.segments import segment_means
-from stages.geometry.voxels import voxel_tiles
-from stages.runtime.progress import log, progress
-from stages.training.blocks import BLOCK_VOXELS
-from stages.training.seen_scenes import evenly_spaced
+from stages.runtime.progress import log
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.description_match import object_fit, part_fit, resemblance_fit
 from stages.zero_shot.examples import NO_CLASS, UNSEEN_SHARE, Examples
 from stages.zero_shot.view import View
+from stages.zero_shot.whole_scenes import UNLISTED, sampled_examples, whole_views, with_shares
 from stages.zero_shot.word_match import word_fit
 
-POOL, HALO = -1, -2
-UNDECIDED = -3
-MAX_VOXELS = 3_000_000
+UNDECIDED = -2
 POOL_VOXELS_PER_TILE = 5000
-SEEN_VOXELS_PER_TILE = 150
 SURE_FIT, NO_FIT = 0.4, 0.1
 SURE_PROBABILITY = 0.7
 NO_CLASS_FIT = 0.3
@@ -108,12 +100,13 @@ def _gather(
     rng: np.random.Generator,
 ) -> tuple[_Pool, Examples]:
     """A sample of the pool, and seen voxels as they look with the pool in place around them."""
-    pools, seen = [], []
+    pools = []
+    seen: list[Examples] = []
     region_count = 0
-    for view, labels in _views(workdir, backbone):
-        regions = np.unique(np.where(labels == POOL, view.regions, -1), return_inverse=True)[1]
-        parts, fits = _fits(view, labels == POOL, regions, workdir.settings, affinity)
-        rows = rng.permutation(np.flatnonzero(labels == POOL))[:POOL_VOXELS_PER_TILE]
+    for view, labels in whole_views(workdir, backbone, workdir.settings.seen_classes):
+        regions = np.unique(np.where(labels == UNLISTED, view.regions, -1), return_inverse=True)[1]
+        parts, fits = _fits(view, labels == UNLISTED, regions, workdir.settings, affinity)
+        rows = rng.permutation(np.flatnonzero(labels == UNLISTED))[:POOL_VOXELS_PER_TILE]
         features = view.described[:, :columns]
         pools.append(
             (
@@ -124,28 +117,10 @@ def _gather(
             )
         )
         region_count += regions.max() + 1
-        for label in np.unique(labels[labels >= 0]):
-            rows = rng.permutation(np.flatnonzero(labels == label))
-            seen.append(Examples.of_class(features[rows[:SEEN_VOXELS_PER_TILE]], label, len(rows)))
+        seen += sampled_examples(features, labels, rng)
     features, regions, parts, fits = map(np.concatenate, zip(*pools, strict=True))
-    examples = Examples.joined([Examples.of_class(features[:0], 0, 0), *seen])
-    examples.shares[:] /= max(examples.shares.sum(), 1)
+    examples = with_shares(seen, columns)
     return _Pool(features, np.unique(regions, return_inverse=True)[1], parts, fits), examples
-
-
-def _views(workdir: Workdir, backbone: Backbone) -> Iterator[tuple[View, np.ndarray]]:
-    """Whole training scenes. Every label but a seen one is read as POOL."""
-    settings = workdir.settings
-    names = evenly_spaced(SceneIndex.of(workdir).scenes("train"), settings.synthesis.pool_scenes)
-    with progress("unlabelled pool", len(names)) as advance:
-        for name in names:
-            cloud = read_scene(workdir, name)
-            labels, voxels = labels_of(cloud, settings.seen_classes), 0
-            for tile in voxel_tiles(cloud, backbone.spec, BLOCK_VOXELS):
-                yield View(backbone, tile.voxels), tile.majority(labels, HALO)
-                if (voxels := voxels + len(tile.voxels)) > MAX_VOXELS / len(names):
-                    break
-            advance()
 
 
 def _fits(

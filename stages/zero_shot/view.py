@@ -9,14 +9,14 @@ from scipy.special import softmax
 from stages.encoders.backbone import Backbone
 from stages.geometry.grid import group_by_cell, nearest
 from stages.geometry.segments import segment, segment_means, voxel_graph
-from stages.geometry.tiles import COLUMN, HALO_COLUMNS
+from stages.geometry.tiles import COLUMN
 from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels, depth_below_top, principal_axes
 
 PATCH_PRICE, REGION_PRICE = 0.15, 0.4
 CHANNEL_WEIGHT = 0.3
 REGION_FEATURE_WEIGHT = 0.6
 NORMAL_NEIGHBOURS = 12
-SURROUNDING_COLUMNS = 64
+SURROUNDING_COLUMNS, SURROUNDING_RADIUS = 64, 64
 SOFTENING = 3
 """The temperature at which the encoder's logits show a second choice."""
 
@@ -62,12 +62,12 @@ class View:
         return values
 
     def surroundings(self, values: np.ndarray) -> np.ndarray:
-        """(V, C) means over the ground nearby. A halo covers it, so tiling changes little."""
+        """(V, C) means over the ground nearby."""
         columns = group_by_cell(self.voxels.xyz[:, :2], COLUMN)
         centres = segment_means(self.voxels.xyz[:, :2], columns)
         near = nearest(centres, centres, min(SURROUNDING_COLUMNS, len(centres)))
         distances = np.linalg.norm(centres[near] - centres[:, None], axis=2)
-        weights = np.bincount(columns)[near] * (1 - distances / (HALO_COLUMNS * COLUMN)).clip(0)
+        weights = np.bincount(columns)[near] * (1 - distances / SURROUNDING_RADIUS).clip(0)
         sums = np.einsum("ij,ijc->ic", weights, segment_means(values, columns)[near])
         return (sums / weights.sum(axis=1, keepdims=True))[columns]
 

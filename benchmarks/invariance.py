@@ -1,0 +1,58 @@
+"""How far a model's labels change when a scene is moved, shuffled, tiled, sloped or in feet.
+
+Usage: python benchmarks/invariance.py WORKDIR [SPLIT]
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from stages.artifacts.scene_index import SceneIndex
+from stages.artifacts.scenes import labels_of, read_scene
+from stages.artifacts.workdir import Workdir
+from stages.clouds.cloud import Cloud
+from stages.config.settings import InferenceSettings
+from stages.metrics.tally import Tally
+from stages.model.model import Model
+
+FOOT = 0.3048
+
+
+def variants(model: Model, cloud: Cloud) -> dict[str, np.ndarray]:
+    xyz = cloud.xyz.astype(np.float64)
+    order = np.random.default_rng(0).permutation(len(cloud))
+    tiled = replace(model, inference=InferenceSettings(tile_voxels=5000))
+    slope = np.outer(xyz[:, 0] - xyz[:, 0].min(), [0, 0, 0.15])
+    return {
+        "as it is": model.label(cloud),
+        "moved": model.label(replace(cloud, xyz=xyz + np.array([770_000, 6_277_000, 300]))),
+        "shuffled": model.label(cloud.take(order))[np.argsort(order)],
+        "in tiles of 5,000 voxels": tiled.label(cloud),
+        "in hundredths of a foot": model.label(replace(cloud, xyz=(xyz / FOOT).round(2) * FOOT)),
+        "on a 15% slope": model.label(replace(cloud, xyz=xyz + slope)),
+    }
+
+
+def main(path: str, split: str = "val") -> None:
+    workdir = Workdir(path)
+    model = Model.of_workdir(workdir)
+    tallies: dict[str, Tally] = {}
+    agreement: dict[str, list[float]] = {}
+    for name in SceneIndex.of(workdir).scenes(split):
+        cloud = read_scene(workdir, name)
+        results = variants(model, cloud)
+        for variant, verdicts in results.items():
+            tally = tallies.setdefault(variant, Tally(model.card.names, model.card.seen_count))
+            tally.add(labels_of(cloud, workdir.settings.classes), verdicts)
+            same = verdicts["label"] == results["as it is"]["label"]
+            agreement.setdefault(variant, []).append(100 * same.mean())
+    print("| Scene | Labels unchanged, worst scene | mIoU |\n|---|---|---|")
+    for variant, tally in tallies.items():
+        print(
+            f"| {variant} | {min(agreement[variant]):.2f}% | {100 * tally.metrics()['miou']:.1f} |"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

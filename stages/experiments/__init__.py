@@ -1,0 +1,1 @@
+"""Tables of runs: their rows, and how they are written out."""

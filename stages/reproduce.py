@@ -1,0 +1,73 @@
+"""Run a table of settings over seeds.
+
+Each artifact lives in a folder named after the settings that it depends on. Rows, tables and the
+jobs of an array therefore share whatever they can, and its lock lets only one of them build it.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from stages.artifacts.graph import FOLDERS, settings_of
+from stages.artifacts.manifest import digest
+from stages.artifacts.scene_index import SceneIndex
+from stages.artifacts.workdir import Workdir
+from stages.class_vectors.embed import require_word_files
+from stages.config.layers import Request
+from stages.config.settings import Settings
+from stages.evaluate import evaluate, read_metrics
+from stages.experiments.official import official_benchmark
+from stages.experiments.summary import Summary, summarise
+from stages.experiments.tables import Row, Table, read_table
+from stages.preprocess import preprocess
+from stages.run import run_stage
+from stages.runtime.progress import log
+
+FOLDER = "reproduce"
+
+
+def reproduce(workdir: Workdir, name: str, seeds: Sequence[int]) -> Summary:
+    """Run whatever the table still lacks, and write it to `reproduce/<name>.{csv,md,tex}`."""
+    table = read_table(name)
+    folders = run_share(workdir, name, seeds)
+    results = [
+        {str(folders[row.name, seed]): read_metrics(folders[row.name, seed]) for seed in seeds}
+        for row in table.all_rows
+    ]
+    official = official_benchmark(workdir.settings, SceneIndex.of(workdir))
+    summary = summarise(table, results, workdir.settings.encoder.name, official)
+    paths = summary.write(workdir.path / FOLDER / name)
+    log.info("Wrote %s", ", ".join(map(str, paths)))
+    return summary
+
+
+def run_share(
+    workdir: Workdir, name: str, seeds: Sequence[int], share: int = 0, shares: int = 1
+) -> dict[tuple[str, int], Path]:
+    """Run one job's share. Shares are contiguous by seed, so that few wait for the same encoder."""
+    table = read_table(name)
+    require_word_files(workdir.settings)
+    preprocess(workdir)
+    runs = list(product(seeds, table.all_rows))
+    folders = {}
+    for seed, row in runs[len(runs) * share // shares : len(runs) * (share + 1) // shares]:
+        log.info("%s: %s, seed %d", table.title, row.name, seed)
+        folders[row.name, seed] = _run_row(workdir, table, row, seed)
+    return folders
+
+
+def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
+    overrides = row.overrides(workdir.settings) | {"seed": seed}
+    step = workdir.variant(workdir.path, Request(overrides=overrides, method=table.method))
+    defaults = Settings(dataset=workdir.settings.dataset, table=workdir.settings.table)
+    key = ""
+    for stage in list(FOLDERS)[1:]:
+        # Leaving defaults out keeps the names when a later release adds a setting.
+        usual = settings_of(stage, defaults)
+        key = digest(
+            [key, {k: v for k, v in settings_of(stage, step.settings).items() if v != usual[k]}]
+        )
+        step = step.variant(workdir.path / FOLDER / "runs" / f"{stage}-{key}", Request())
+        if stage != "evaluate":
+            run_stage(step, stage)
+    return evaluate(step, clicks=row.clicks)

@@ -1,0 +1,26 @@
+"""All seven stages in order. Each is imported only when its turn comes."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from stages.artifacts.graph import FOLDERS
+from stages.artifacts.workdir import Workdir
+from stages.class_vectors.embed import require_word_files
+
+
+def run_stage(workdir: Workdir, stage: str, force: bool = False) -> Path:
+    name = stage.replace("-", "_")
+    return getattr(import_module(f"stages.{name}"), name)(workdir, force=force)
+
+
+def run(
+    workdir: Workdir, force: bool = False, after_preprocess: Callable[[], None] | None = None
+) -> Path:
+    """Return the folder of the usual split's evaluation."""
+    require_word_files(workdir.settings)
+    for stage in FOLDERS:
+        folder = run_stage(workdir, stage, force)
+        if stage == "preprocess" and after_preprocess:
+            after_preprocess()
+    return folder
