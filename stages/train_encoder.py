@@ -13,6 +13,7 @@ from stages.artifacts.graph import Target
 from stages.artifacts.job import Job, build
 from stages.artifacts.workdir import Workdir
 from stages.encoders.backbone import Backbone
+from stages.encoders.catalog import input_spec
 from stages.geometry.survey import survey
 from stages.geometry.voxels import InputSpec
 from stages.runtime.device import mixed_precision, pick_device
@@ -20,12 +21,11 @@ from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
 from stages.training.bank import BANK_FILE, draw_bank
 from stages.training.blocks import BlockStore, scene_blocks
-from stages.training.crops import augment, draw_crop
+from stages.training.crops import draw_crops
 from stages.training.loop import Losses, seeded, train
-from stages.training.seen_scenes import seen_scene_numbers, seen_scenes
+from stages.training.seen_scenes import UNLABELLED, marked_scenes, seen_scene_numbers, seen_scenes
 
 SURVEYED_SCENES = 9
-RARITY_POWER = 0.25
 
 
 def train_encoder(workdir: Workdir, force: bool = False) -> Path:
@@ -42,7 +42,7 @@ def _work(job: Job) -> None:
         rng = seeded(settings.seed)
         backbone = Backbone(options, spec, len(settings.seen_classes)).to(device)
         train(backbone, _losses(backbone, blocks, device), options, settings.seed, "encoder", job)
-        write_arrays(job.out / BANK_FILE, draw_bank(backbone, blocks, options.bank_per_class, rng))
+        write_arrays(job.out / BANK_FILE, draw_bank(backbone, blocks, job.scratch, rng))
     backbone.checkpoint().save(job.out / checkpoint.FILE_NAME)
 
 
@@ -53,7 +53,9 @@ def _input_spec(workdir: Workdir) -> InputSpec:
     channels = next(c for c in (options.channels, table.channels, found.channels) if c is not None)
     if absent := [name for name in channels if name not in found.channels]:
         raise InputError(f"The training scenes have no {absent[0]}. Take it out of 'channels'.")
-    spec = InputSpec(options.voxel_size or table.voxel_size or found.voxel_size, tuple(channels))
+    spec = input_spec(
+        options, options.voxel_size or table.voxel_size or found.voxel_size, tuple(channels)
+    )
     log.info("Voxels of %g m; inputs: %s", spec.voxel_size, ", ".join(["geometry", *channels]))
     return spec
 
@@ -63,7 +65,8 @@ def _fill(blocks: BlockStore, workdir: Workdir, spec: InputSpec) -> None:
     # Training could not visit more scenes than it draws crops.
     numbers = seen_scene_numbers(workdir, options.steps * options.crops_per_step)
     with progress("voxelise", len(numbers)) as advance:
-        for scene in seen_scenes(workdir, numbers):
+        read = seen_scenes if options.reject_crops == "never" else marked_scenes
+        for scene in read(workdir, numbers):
             for block in scene_blocks(scene, spec):
                 blocks.append(block)
             advance()
@@ -77,18 +80,18 @@ def _fill(blocks: BlockStore, workdir: Workdir, spec: InputSpec) -> None:
 def _losses(backbone: Backbone, blocks: BlockStore, device: torch.device) -> Losses:
     options = backbone.options
     shares = blocks.counts.sum(axis=0) / blocks.counts.sum()
-    weights = torch.tensor((shares + 0.01) ** -RARITY_POWER, dtype=torch.float32, device=device)
+    weights = torch.tensor(
+        (shares + 0.01) ** -options.rarity_weighting, dtype=torch.float32, device=device
+    )
 
     def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-        size = options.points_per_step // options.crops_per_step
-        drawn = [draw_crop(blocks, size, rng) for _ in range(options.crops_per_step)]
-        crops = [augment(crop, backbone.spec, options.channel_dropout, rng) for crop, _ in drawn]
-        labels = torch.from_numpy(np.concatenate([labels for _, labels in drawn])).to(device)
+        crops = draw_crops(blocks, backbone, options.crops_per_step, rng)
+        labels = torch.from_numpy(np.concatenate([crop.labels for crop in crops])).to(device)
         with mixed_precision(device):
-            logits = backbone.head(backbone.encoder(crops))
+            logits = backbone.head(backbone.encoder([crop.voxels for crop in crops]))
         # With classes along the middle axis, the softmax is vectorised over the points.
         loss = torch.nn.functional.cross_entropy(
-            logits.float().T[None], labels.long()[None], weights
+            logits.float().T[None], labels.long()[None], weights, ignore_index=UNLABELLED
         )
         return {"cross-entropy": loss}
 

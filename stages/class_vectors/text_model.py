@@ -9,6 +9,7 @@ import numpy as np
 
 from stages.artifacts.files import write_bytes
 from stages.config.layers import BUILT_IN, read_table
+from stages.config.settings import DEFAULT_TEXT_MODEL
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 
@@ -51,3 +52,7 @@ def write_built_in_vectors(model_name: str, path: Path) -> None:
     write_bytes(
         path, f'{{"model": {json.dumps(model_name)}, "vectors": {{\n{lines}\n}}}}\n'.encode()
     )
+
+
+if __name__ == "__main__":
+    write_built_in_vectors(DEFAULT_TEXT_MODEL, SHIPPED_FILE)

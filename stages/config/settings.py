@@ -170,6 +170,10 @@ class Settings(Strict):
                 "encoder.reject_crops reads unseen labels, which only the setting 'published' "
                 "allows. Set it to 'never'."
             )
+        if self.encoder.reject_crops != "never" and self.encoder.name == "pyramid":
+            raise ValueError(
+                "The pyramid encoder sees whole scenes: set encoder.reject_crops=never."
+            )
         needs_geometry = (
             self.encoder.name == "pyramid"
             or self.calibration.method == "novelty"

@@ -1,6 +1,5 @@
 """An encoder with the head that it was trained under, and how it wants its input."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,25 +8,24 @@ from torch import nn
 
 from stages.artifacts.checkpoint import Checkpoint
 from stages.config.settings import EncoderSettings
-from stages.encoders.base import Encoder
-from stages.encoders.pyramid import PyramidEncoder
+from stages.encoders.catalog import input_spec, make_encoder
 from stages.geometry.voxels import InputSpec, Voxels
-
-
-def make_encoder(options: EncoderSettings, spec: InputSpec) -> Encoder:
-    return PyramidEncoder(spec.width, options.widths, options.depths, options.feature_size)
 
 
 class Backbone(nn.Module):
     def __init__(self, options: EncoderSettings, spec: InputSpec, seen_count: int) -> None:
         super().__init__()
-        self.options, self.spec = options, spec
+        self.options, self.spec, self.seen_count = options, spec, seen_count
         self.encoder = make_encoder(options, spec)
-        self.head = nn.Linear(self.encoder.feature_size, seen_count)
+        self.head = self.encoder.make_head(seen_count)
 
     @property
     def learnt_size(self) -> int:
         return self.encoder.feature_size + self.encoder.context_size
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     def columns(self, features: str) -> int:
         """How many leading columns of `describe` the `features` setting stands for."""
@@ -36,24 +34,26 @@ class Backbone(nn.Module):
         )
 
     @torch.no_grad()
-    def describe(self, voxels: Voxels) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, voxels: Voxels, is_window: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each voxel's feature, context and inputs side by side, and its (V, seen) logits."""
-        learnt = self.encoder.encode(voxels)
+        learnt = self.encoder([voxels]) if is_window else self.encoder.encode(voxels)
         logits = self.head(learnt[:, : self.encoder.feature_size])
         return np.concatenate([learnt.cpu().numpy(), voxels.inputs], axis=1), logits.cpu().numpy()
 
     def checkpoint(self) -> Checkpoint:
         facts: dict[str, Any] = {
             "options": self.options.model_dump(mode="json"),
-            "seen_count": self.head.out_features,
-            **asdict(self.spec),
+            "seen_count": self.seen_count,
+            "voxel_size": self.spec.voxel_size,
+            "channels": self.spec.channels,
         }
         return Checkpoint(self.state_dict(), facts)
 
     @classmethod
     def restore(cls, checkpoint: Checkpoint, device: torch.device) -> "Backbone":
         facts = checkpoint.facts
-        spec = InputSpec(facts["voxel_size"], tuple(facts["channels"]))
-        backbone = cls(EncoderSettings(**facts["options"]), spec, facts["seen_count"])
+        options = EncoderSettings(**facts["options"])
+        spec = input_spec(options, facts["voxel_size"], tuple(facts["channels"]))
+        backbone = cls(options, spec, facts["seen_count"])
         backbone.load_state_dict(checkpoint.tensors)
         return backbone.to(device).eval()

@@ -20,6 +20,10 @@ class Encoder(nn.Module, ABC):
     def forward(self, crops: Sequence[Voxels]) -> Tensor:
         """(V, F) features of every voxel, crop after crop."""
 
+    def make_head(self, classes: int) -> nn.Module:
+        """What it is trained under."""
+        return nn.Linear(self.feature_size, classes)
+
     @torch.no_grad()
     def encode(self, voxels: Voxels) -> Tensor:
         """(V, F + context) for a whole tile, once trained."""

@@ -121,7 +121,8 @@ def summarise(
         lines.append(Line(row.name, setting, figures, " / ".join(map(str, published)), list(runs)))
 
     seeds = ", ".join(str(metrics["seed"]) for metrics in results[-1].values())
-    caption = f"{table.title}. {first['dataset']}, {first['split']} ({first['scenes']} scenes), {encoder} encoder"
+    caption = f"{table.title}. {first['dataset']}, {first['split']} ({first['scenes']} scenes)"
+    caption += f", {encoder} encoder"
     caption += f", setting {first['setting']}" if table.method else ""
     caption += f"; percent, mean ± deviation over seeds {seeds}."
     if first["scenes_shared_with_train"]:

@@ -38,10 +38,14 @@ def group_max(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return maxima
 
 
-def nearest(points: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
-    """(Q, k) rows of `points`, nearest first. With fewer than k points, the farthest repeats."""
-    found = min(k, len(points))
+def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.inf) -> np.ndarray:
+    """(Q, k) rows of `points`, nearest first.
+
+    With fewer than k points, the farthest repeats. With a radius, a missing one is len(points).
+    """
+    found = k if np.isfinite(radius) else min(k, len(points))
     workers = granted_cpus() if len(queries) > 2000 else 1
     tree = KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
-    rows = tree.query(queries, found, workers=workers)[1].reshape(len(queries), found)
+    rows = tree.query(queries, found, distance_upper_bound=radius, workers=workers)[1]
+    rows = rows.reshape(len(queries), found)
     return rows if found == k else np.pad(rows, ((0, 0), (0, k - found)), mode="edge")

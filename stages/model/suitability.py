@@ -23,8 +23,10 @@ def check_channels(name: object, cloud: Cloud, backbone: Backbone) -> None:
     present = channel_ranges(cloud)
     if missing := [CHANNEL_WORDS[c] for c in backbone.spec.channels if c not in present]:
         problem = f"{name} has no {' or '.join(missing)}, which the model was trained with"
-        if not backbone.options.channel_dropout:
-            raise InputError(f"{problem}. Train one with encoder.channel_dropout above 0.")
+        if not backbone.options.channel_dropout or backbone.options.name != "pyramid":
+            raise InputError(
+                f"{problem}. Use a pyramid encoder with channel_dropout, or train without."
+            )
         log.warning("%s. It will be labelled without, and less accurately.", problem)
 
 

@@ -1,19 +1,37 @@
 """The bank: a bounded, class-balanced sample of the trained encoder's features."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from stages.encoders.backbone import Backbone
+from stages.encoders.paper.windowed import WindowedEncoder
 from stages.runtime.progress import progress
 from stages.training.blocks import BlockStore
+from stages.training.crops import draw_crops
 
 BANK_FILE = "bank.zarr.zip"
 
 
 def draw_bank(
-    backbone: Backbone, blocks: BlockStore, per_class: int, rng: np.random.Generator
+    backbone: Backbone, blocks: BlockStore, scratch: Path, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    if not isinstance(backbone.encoder, WindowedEncoder):
+        return _sample(backbone, blocks, False, rng)
+    # As in the paper, from training windows. Voting over whole scenes would take hours.
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        windows = BlockStore(file, backbone.seen_count)
+        for _ in range(backbone.options.bank_crops):
+            windows.append(*draw_crops(blocks, backbone, 1, rng))
+        return _sample(backbone, windows, True, rng)
+
+
+def _sample(
+    backbone: Backbone, blocks: BlockStore, are_windows: bool, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     totals = blocks.counts.sum(axis=0)
-    sizes = np.minimum(totals, per_class)
+    sizes = np.minimum(totals, backbone.options.bank_per_class)
     # (blocks, classes): how many voxels each block gives.
     quotas = np.column_stack(
         [rng.multivariate_hypergeometric(c, n) for c, n in zip(blocks.counts.T, sizes, strict=True)]
@@ -29,7 +47,7 @@ def draw_bank(
                     for label, quota in enumerate(quotas[number])
                 ]
             )
-            described = backbone.describe(block.voxels)[0][rows].astype(np.float16)
+            described = backbone.describe(block.voxels, are_windows)[0][rows].astype(np.float16)
             parts.append((described, block.labels[rows], block.origins[rows]))
             advance()
     described, labels, origins = map(np.concatenate, zip(*parts, strict=True))

@@ -17,6 +17,7 @@ from stages.clouds.cloud import Cloud
 from stages.runtime.errors import InputError
 
 T = TypeVar("T")
+UNLABELLED, UNSEEN = -1, -2
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,14 @@ def seen_scenes(workdir: Workdir, numbers: Sequence[int]) -> Iterator[SeenScene]
         labels = labels_of(cloud, workdir.settings.seen_classes)
         rows = np.flatnonzero(labels >= 0)
         yield SeenScene(number, replace(cloud.take(rows), ids=None), labels[rows], rows)
+
+
+def marked_scenes(workdir: Workdir, numbers: Sequence[int]) -> Iterator[SeenScene]:
+    """The exception, for `published` alone: whole scenes whose other points are marked UNSEEN or
+    UNLABELLED, so that the crops which hold them can be rejected."""
+    names, settings = SceneIndex.of(workdir).scenes("train"), workdir.settings
+    for number in numbers:
+        cloud = read_scene(workdir, names[number])
+        labels = labels_of(cloud, settings.classes)
+        labels[labels >= len(settings.seen_classes)] = UNSEEN
+        yield SeenScene(number, replace(cloud, ids=None), labels, np.arange(len(cloud)))

@@ -47,7 +47,9 @@ def read_compositions(
         tally = np.bincount(columns * count + labels[rows], minlength=(columns.max() + 1) * count)
         tallies.append(tally.reshape(-1, count))
         here = bank["scene"] == number
-        of_bank[here] = _signs(tallies[-1])[columns[np.searchsorted(rows, bank["point"][here])]]
+        of_bank[here] = _signs(tallies[-1])[
+            columns[np.searchsorted(rows, bank["point"][here]).clip(max=len(rows) - 1)]
+        ]
 
     # The authors' code replaces each crop that has an unseen point, whole, by synthetic features.
     points = np.concatenate(tallies)

@@ -60,9 +60,8 @@ def pool_examples(
         return Examples.joined(parts)
 
     for _ in range(settings.synthesis.self_training_rounds if (labels >= 0).any() else 0):
-        device = backbone.head.weight.device
         teacher = Classifier.fit(
-            examples(), ClassifierSettings(steps=300), seen_count, settings.seed, device
+            examples(), ClassifierSettings(steps=300), seen_count, settings.seed, backbone.device
         )
         labels = _relabel(pool, teacher, seen_count)
     for label, entry in enumerate(settings.unseen_classes, seen_count):

@@ -1,0 +1,1 @@
+"""The paper's three encoders, written from their published descriptions."""

@@ -1,0 +1,64 @@
+"""The convolution that all three encoders use. They differ only in its weights a."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stages.geometry.grid import nearest
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    rows: Tensor
+    """(N, k) each support point's neighbours among the source points of the whole batch."""
+    offsets: Tensor
+    """(N, k, 3) from the support point to each neighbour."""
+    windows: int
+
+    @classmethod
+    def of(
+        cls,
+        sources: list[np.ndarray],
+        supports: list[np.ndarray],
+        rows: list[np.ndarray],
+        device: torch.device,
+    ) -> "Neighbourhoods":
+        """Join the windows of a batch, given each one's own (n, k) `rows`."""
+        starts = np.cumsum([0, *map(len, sources)])
+        joined = np.concatenate([own + start for own, start in zip(rows, starts, strict=False)])
+        points, centres, flat = (
+            torch.from_numpy(array).to(device)
+            for array in (np.concatenate(sources), np.concatenate(supports), joined)
+        )
+        return cls(flat, (gather(points, flat) - centres[:, None]).float(), len(sources))
+
+    @classmethod
+    def nearest(
+        cls, sources: list[np.ndarray], supports: list[np.ndarray], k: int, device: torch.device
+    ) -> "Neighbourhoods":
+        rows = [nearest(a, b, k) for a, b in zip(sources, supports, strict=True)]
+        return cls.of(sources, supports, rows, device)
+
+
+def gather(values: Tensor, rows: Tensor) -> Tensor:
+    """(M, C) and (N, k) to (N, k, C). The backward pass of index_select is the fast one."""
+    return values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+class PointConvolution(nn.Module, ABC):
+    """y(q) = Σ_m W_mᵀ Σ_j a_jm x_j."""
+
+    def __init__(self, inputs: int, outputs: int, kernel_size: int) -> None:
+        super().__init__()
+        self.mix = nn.Linear(kernel_size * inputs, outputs, bias=False)
+
+    @abstractmethod
+    def influences(self, near: Neighbourhoods) -> Tensor:
+        """(N, kernel, k) weights a."""
+
+    def forward(self, x: Tensor, neighbours: Neighbourhoods) -> Tensor:
+        spread = self.influences(neighbours) @ gather(x, neighbours.rows)
+        return self.mix(spread.flatten(1))

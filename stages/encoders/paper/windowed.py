@@ -1,0 +1,77 @@
+"""What the three encoders share: batching, and voting over windows."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stages.clouds.cloud import CHANNEL_WIDTHS
+from stages.encoders.base import Encoder
+from stages.geometry.grid import nearest
+from stages.geometry.voxels import InputSpec, Voxels
+from stages.geometry.windows import Windows
+
+WINDOWS_PER_BATCH = 4
+CHANNEL_SCALE = 0.25
+"""Takes colour from the pipeline's range to the paper's RGB/255 - 0.5."""
+
+
+class WindowedEncoder(Encoder):
+    def __init__(self, spec: InputSpec, windows: Windows) -> None:
+        super().__init__()
+        self.spec, self.windows = spec, windows
+        self.channel_count = sum(CHANNEL_WIDTHS[name] for name in spec.channels)
+
+    @abstractmethod
+    def run(self, clouds: list[np.ndarray], channels: Tensor, rng: np.random.Generator) -> Tensor:
+        """Each window's (n, 3) voxel coordinates, and all (N, C) channels, to (N, F) features."""
+
+    @abstractmethod
+    def augmented(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
+        """As its authors vary a training window."""
+
+    def for_voting(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
+        return crop
+
+    def forward(self, crops: Sequence[Voxels]) -> Tensor:
+        inputs = np.concatenate([crop.inputs for crop in crops])
+        columns = [inputs[:, self.spec.columns(name)][:, :-1] for name in self.spec.channels]
+        channels = CHANNEL_SCALE * np.concatenate([inputs[:, :0], *columns], axis=1)
+        # Sampling follows the step's seed in training, and is fixed afterwards.
+        rng = np.random.default_rng(int(torch.randint(2**62, ())) if self.training else 0)
+        return self.run([crop.xyz for crop in crops], self.tensor(channels), rng)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(array)).to(next(self.parameters()).device)
+
+    @torch.no_grad()
+    def encode(self, voxels: Voxels) -> Tensor:
+        """The mean over the windows that hold a voxel. One in none copies its nearest in any."""
+        self.eval()
+        rng = np.random.default_rng(0)
+        votes = self.tensor(np.zeros(len(voxels), np.float32))
+        sums = votes.new_zeros(len(voxels), self.feature_size)
+        windows = self.windows.cover(voxels.xyz, rng)
+        while batch := list(islice(windows, WINDOWS_PER_BATCH)):
+            rows = self.tensor(np.concatenate(batch))
+            sums.index_add_(0, rows, self([self.for_voting(voxels.take(r), rng) for r in batch]))
+            votes += torch.bincount(rows, minlength=len(votes))
+        means = sums.div_(votes.clamp(min=1)[:, None])
+        voted, missed = (np.flatnonzero(mask.cpu()) for mask in (votes > 0, votes == 0))
+        if len(missed):
+            sources = voted[nearest(voxels.xyz[voted], voxels.xyz[missed], 1)[:, 0]]
+            means[self.tensor(missed)] = means[self.tensor(sources)]
+        return means
+
+
+def turned(crop: Voxels, rng: np.random.Generator) -> Voxels:
+    """Centred in x and y, and rotated about z."""
+    angle = rng.uniform(0, 2 * np.pi)
+    cos, sin = np.cos(angle), np.sin(angle)
+    xyz = crop.xyz.copy()
+    xyz[:, :2] = (xyz[:, :2] - xyz[:, :2].mean(axis=0)) @ np.array([[cos, sin], [-sin, cos]])
+    return replace(crop, xyz=xyz)

@@ -1,0 +1,58 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from stages.datasets.demo import write_demo
+from tests.helpers import TINY, e3dpc, sets
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("E3DPC_WORKDIR", raising=False)
+
+
+@pytest.fixture(scope="session")
+def small_rooms(tmp_path_factory):
+    """A dataset file whose rooms are too sparse to learn much from, but quick."""
+    return write_demo(tmp_path_factory.mktemp("small"), {"train": 3, "val": 1}, density=30)
+
+
+@pytest.fixture(scope="session")
+def _small_run(tmp_path_factory, small_rooms):
+    workdir = tmp_path_factory.mktemp("small-run")
+    e3dpc("run", "--dataset", small_rooms, "--workdir", workdir, *TINY)
+    return workdir
+
+
+@pytest.fixture
+def workdir(_small_run, tmp_path):
+    """A finished run that the test may change."""
+    return shutil.copytree(_small_run, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def rooms(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("rooms"), {"train": 6, "val": 2}, density=200)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, rooms):
+    """A run that has learnt the rooms. Tests only read it."""
+    workdir = tmp_path_factory.mktemp("trained")
+    quick = sets(
+        "encoder={steps: 120, points_per_step: 4096}", "encoder.widths=[32, 48, 64, 64, 64]"
+    )
+    e3dpc("run", "--dataset", rooms, "--workdir", workdir, "--preset", "quick", *quick)
+    return workdir
+
+
+@pytest.fixture(scope="session")
+def model(trained, tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "model.e3dpc"
+    e3dpc("export", "--workdir", trained, "--out", path)
+    return path

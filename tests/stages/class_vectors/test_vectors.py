@@ -1,0 +1,82 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stages.artifacts.workdir import Workdir
+from stages.class_vectors.embed import class_vectors
+from stages.class_vectors.text_model import shipped_vectors
+from stages.class_vectors.word_files import look_up
+from stages.config.layers import BUILT_IN, Request
+from stages.config.settings import DEFAULT_TEXT_MODEL
+from stages.runtime.errors import InputError
+
+WORDS = {"low": [1, 0, 2.5], "hedge": [3, -2, 0.5], "shower_curtain": [0, 4, 0]}
+GLOVE = "".join(f"{word} {' '.join(map(str, v))}\n" for word, v in WORDS.items()).encode()
+BINARY = b"3 3\n" + b"".join(
+    w.encode() + b" " + np.array(v, "<f4").tobytes() + b"\n" for w, v in WORDS.items()
+)
+FILES = {
+    "glove.txt": GLOVE,
+    "windows.txt": b"\xef\xbb\xbf" + GLOVE.replace(b"\n", b" \r\n"),
+    "word2vec.txt": b"3 3\n" + GLOVE,
+    "word2vec.bin": BINARY,
+    "word2vec.bin.gz": gzip.compress(BINARY),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_vectors(name):
+    Path(name).write_bytes(FILES[name])
+    vectors = look_up(Path(name), ["Hedge", "shower curtain", "low-hedge"])
+    assert vectors.tolist() == [[3, -2, 0.5], [0, 4, 0], [2, -1, 1.5]]
+    with pytest.raises(InputError, match="no vector for 'tall'"):
+        look_up(Path(name), ["tall hedge"])
+
+
+def test_a_truncated_binary_file_is_refused():
+    Path("cut.bin").write_bytes(BINARY[:-6])
+    with pytest.raises(InputError, match="truncated"):
+        look_up(Path("cut.bin"), ["low"])
+
+
+def settings_with(**vectors):
+    Path("d.yaml").write_text(
+        "classes: [{name: low, ids: 1}, {name: shrub, word: hedge, unseen: true}]"
+    )
+    return Workdir("w", Request(overrides={"dataset": "d.yaml", "vectors": vectors})).settings
+
+
+def test_sources_are_concatenated_at_unit_length():
+    Path("a.txt").write_bytes(GLOVE)
+    Path("b.txt").write_text("low 0 2\nhedge 3 4\n")
+    vectors = class_vectors(settings_with(word_vectors=["a.txt", "b.txt"]))
+    assert np.allclose(vectors[:, 3:], [[0, 1], [0.6, 0.8]])
+    assert np.allclose(np.linalg.norm(vectors[:, :3], axis=1), 1)
+
+
+def test_a_text_model_loads_from_a_folder():
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    Path("tiny").mkdir()
+    Path("tiny/vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nlow\nhedge\n")
+    BertTokenizer.from_pretrained("tiny").save_pretrained("tiny")
+    config = BertConfig(vocab_size=7, hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+    BertModel(config).save_pretrained("tiny")
+    vectors = class_vectors(settings_with(text_model="tiny"))
+    assert vectors.shape == (2, 8)
+    assert not np.allclose(*vectors)
+    Path("empty").mkdir()
+    with pytest.raises(InputError, match="cannot be loaded"):
+        class_vectors(settings_with(text_model="empty"))
+
+
+@pytest.mark.parametrize("dataset", BUILT_IN)
+def test_built_in_datasets_need_no_download(dataset):
+    settings = Workdir(
+        "w", Request(overrides={"dataset": dataset, "setting": "described"})
+    ).settings
+    needed = {piece for text in settings.class_texts for piece in text}
+    assert needed <= shipped_vectors(DEFAULT_TEXT_MODEL).keys()
+    assert all(description.has_facts for description in settings.descriptions)
