@@ -192,7 +192,7 @@ def test_bad_files_cost_the_others_nothing(scan, label):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[:-9], lambda b: b[:-9] + b"123456789", lambda b: b"hello"]
+    "damage", [lambda b: b[:-9], lambda b: b[:-900_000] + b"x" * 9 + b[-899_991:], lambda b: b"hello"]
 )
 def test_a_damaged_model_is_refused(model, damage):
     Path("bad.e3dpc").write_bytes(damage(model.read_bytes()))

@@ -28,7 +28,7 @@ def test_the_segmentation_loss_is_the_expected_cross_entropy():
     torch.manual_seed(0)
     alpha, labels = evidence.concentrations(normal(0, 6, 4)), torch.tensor([0, 1, 2, 3, 0, 1])
     sampled = -Dirichlet(alpha).sample((40000,))[:, range(6), labels].log().mean()
-    assert evidence.segmentation_loss(alpha, labels) == pytest.approx(sampled, abs=0.01)
+    assert evidence.segmentation_loss(alpha, labels) == pytest.approx(sampled.item(), abs=0.01)
 
 
 @given(seeds, st.sampled_from([0.5, 3, 20]))
@@ -41,7 +41,7 @@ def test_the_divergence_loss_matches_torch_distributions(seed, spread):
     uniform = Dirichlet(torch.ones(4).double())
     expected = sum(kl_divergence(Dirichlet(a), uniform).mean() for a in (tempered, unseen))
     found = evidence.divergence_loss(seen.float(), labels, unseen.float())
-    assert found == pytest.approx(expected, rel=1e-4)
+    assert found == pytest.approx(expected.item(), rel=1e-4)
 
 
 @given(seeds)
@@ -49,7 +49,7 @@ def test_the_binary_loss_is_a_bernoulli_likelihood_of_being_unseen(seed):
     logits, unseen = normal(seed, 6, 4), torch.tensor([True, False] * 3)
     u = 4 / (logits.exp().sum(1) + 4)
     found = evidence.binary_loss(evidence.uncertainty(evidence.concentrations(logits)), unseen)
-    assert found == pytest.approx(-Bernoulli(u).log_prob(unseen.double()).mean())
+    assert found == pytest.approx(-Bernoulli(u).log_prob(unseen.double()).mean().item())
 
 
 def test_dynamic_calibration_by_hand():
@@ -106,7 +106,7 @@ def test_the_decoder_learns_each_class_and_trains_all_its_parts():
     labels, centres = np.repeat([0, 1], 200), torch.tensor([[4.0, 0, 0], [0, 4, 0]])
     decoder = Decoder(torch.eye(3, 8), 3, "composition", prototypes=True)
     before = [weights.clone() for weights in decoder.parameters()]
-    options = DecoderSettings(steps=250, points_per_class=32, learning_rate=0.01, text_masking=0)
+    options = DecoderSettings(steps=500, points_per_class=32, learning_rate=0.001, text_masking=0)
     scenes = np.tile(np.float32([1, 1, -1]), (400, 1))
     trainer = DecoderTrainer(
         decoder, centres[labels] + torch.randn(400, 3), labels, scenes, 2, options
