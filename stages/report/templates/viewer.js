@@ -63,14 +63,14 @@ function draw() {
   return Plotly.react(
     "cloud",
     [
-      trace(visible, { text: visible.map(describe), hoverinfo: "text", marker: { size: 2.2, color: visible.map((i) => css(MODES[mode].color(scene, i))) } }),
+      trace(visible, { text: visible.map(describe), hoverinfo: "text", marker: { size: 2.8, color: visible.map((i) => css(MODES[mode].color(scene, i))) } }),
       trace(marked, { hoverinfo: "skip", marker: { size: 6, color: "black", symbol: "diamond" } }),
     ],
     {
       margin: { l: 0, r: 0, t: 0, b: 0 },
       showlegend: false,
       uirevision: scene.name,
-      scene: { aspectmode: "data", xaxis: hidden, yaxis: { ...hidden }, zaxis: { ...hidden }, camera: { eye: { x: 0.8, y: -1.1, z: 1.6 } } },
+      scene: { aspectmode: "data", xaxis: hidden, yaxis: { ...hidden }, zaxis: { ...hidden }, camera: { eye: { x: 0.5, y: -0.9, z: 1.75 } } },
     },
     { responsive: true, displaylogo: false },
   );
