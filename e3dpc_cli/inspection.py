@@ -1,5 +1,7 @@
 """`status` and `config`. Neither writes anything, nor imports torch."""
 
+import textwrap
+
 from e3dpc_cli.options import Json, Shared, with_shared
 from e3dpc_cli.terminal import print_json, print_table, say
 
@@ -42,8 +44,12 @@ def config(shared: Shared, as_json: Json = False) -> None:
     }
     if as_json:
         print_json(document)
-    else:
-        print(
-            yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=False),
-            end="",
-        )
+        return
+    table = yaml.safe_dump(
+        {"table": document.pop("table")},
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
+    )
+    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+    print(textwrap.indent(f"From the dataset file:\n{table}", "# "), end="")

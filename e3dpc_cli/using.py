@@ -76,7 +76,11 @@ def predict(
     if as_json:
         print_json(
             asdict(batch)
-            | {"setting": card.setting, "ids": dict(zip(card.names, card.ids, strict=True))}
+            | {
+                "setting": card.setting,
+                "clicks": card.clicks,
+                "ids": dict(zip(card.names, card.ids, strict=True)),
+            }
         )
     elif batch.outputs:
         rows = [

@@ -61,6 +61,8 @@ def predict(patterns: list[str], model: Model, out: Path, options: PredictOption
             batch.outputs.append(_label_file(path, target, model, options, classified))
         except InputError as error:
             batch.errors.append(str(error))
+        except (OSError, ValueError) as error:
+            batch.errors.append(f"{path} could not be written to {target}: {error}")
     return batch
 
 

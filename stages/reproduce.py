@@ -12,7 +12,7 @@ from stages.artifacts.graph import FOLDERS, settings_of
 from stages.artifacts.manifest import digest
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.workdir import Workdir
-from stages.class_vectors.embed import require_word_files
+from stages.class_vectors.requirements import require_word_files
 from stages.config.layers import Request
 from stages.config.settings import Settings
 from stages.evaluate import evaluate, read_metrics
@@ -46,7 +46,7 @@ def run_share(
 ) -> dict[tuple[str, int], Path]:
     """Run one job's share. Shares are contiguous by seed, so that few wait for the same encoder."""
     table = read_table(name)
-    require_word_files(workdir.settings)
+    require_word_files(workdir)
     preprocess(workdir)
     runs = list(product(seeds, table.all_rows))
     folders = {}
@@ -57,8 +57,7 @@ def run_share(
 
 
 def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
-    overrides = row.overrides(workdir.settings) | {"seed": seed}
-    step = workdir.variant(workdir.path, Request(overrides=overrides, method=table.method))
+    step = workdir.variant(workdir.path, table.request(row, workdir.settings, seed))
     defaults = Settings(dataset=workdir.settings.dataset, table=workdir.settings.table)
     key = ""
     for stage in list(FOLDERS)[1:]:

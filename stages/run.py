@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stages.artifacts.graph import FOLDERS
 from stages.artifacts.workdir import Workdir
-from stages.class_vectors.embed import require_word_files
+from stages.class_vectors.requirements import require_word_files
 
 
 def run_stage(workdir: Workdir, stage: str, force: bool = False) -> Path:
@@ -18,7 +18,7 @@ def run(
     workdir: Workdir, force: bool = False, after_preprocess: Callable[[], None] | None = None
 ) -> Path:
     """Return the folder of the usual split's evaluation."""
-    require_word_files(workdir.settings)
+    require_word_files(workdir)
     for stage in FOLDERS:
         folder = run_stage(workdir, stage, force)
         if stage == "preprocess" and after_preprocess:

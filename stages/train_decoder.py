@@ -10,6 +10,7 @@ from stages.artifacts.graph import Target
 from stages.artifacts.job import Job, build
 from stages.artifacts.workdir import Workdir
 from stages.class_vectors.embed import class_vectors
+from stages.class_vectors.requirements import require_word_files
 from stages.model.parts import load_backbone, load_bank
 from stages.runtime.device import pick_device
 from stages.training.loop import seeded, train
@@ -20,6 +21,7 @@ from stages.zero_shot.generator import Generator
 
 
 def train_decoder(workdir: Workdir, force: bool = False) -> Path:
+    require_word_files(workdir)
     return build(workdir, Target("train-decoder"), _work, force)
 
 

@@ -50,6 +50,7 @@ def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
     """What a stage depends on, as flat JSON. Earlier stages' settings reach it as fingerprints."""
     table = settings.table
     seeded = {"seed": settings.seed}
+    classes = [[entry.name, *entry.ids] for entry in settings.classes]
     match stage:
         case "preprocess":
             return {
@@ -104,10 +105,10 @@ def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
                 **seeded,
                 **_section("calibration", settings.calibration),
                 "setting": settings.result_setting,
-                "classes": [[entry.name, *entry.ids] for entry in settings.classes],
+                "classes": classes,
                 "descriptions": _descriptions(settings),
             }
-    return _section("inference", settings.inference)
+    return _section("inference", settings.inference) | {"classes": classes}
 
 
 def _unseen_ids(settings: Settings) -> list[list[int]]:

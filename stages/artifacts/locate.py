@@ -14,7 +14,7 @@ RUNS = Path("runs")
 def default_workdir(dataset: str | None, stage: str | None, split: str | None = None) -> Path:
     """`runs/<dataset>`, or else the only run that has the stage's inputs and the split."""
     if dataset:
-        return RUNS / read_table(dataset_key(dataset)).name
+        return RUNS / read_table(dataset_key(str(dataset))).name
     runs = sorted(file.parent for file in RUNS.glob(f"*/{SETTINGS_FILE}"))
     if not runs:
         raise InputError(f"There is no run under {RUNS}/. Give --dataset or --workdir.")

@@ -21,9 +21,10 @@ class SceneIndex:
     def of(cls, workdir: Workdir) -> "SceneIndex":
         document = json.loads((workdir.require("preprocess") / FILE_NAME).read_bytes())
         splits, held_out = document["splits"], workdir.settings.held_out.lower()
-        if "train" not in splits and not workdir.settings.splits:
-            # A dataset divided into areas trains on all but one.
-            rest = [name for split in splits if split != held_out for name in splits[split]]
+        by_area = workdir.settings.held_out != "val" and not workdir.settings.splits
+        if by_area and "train" not in splits:
+            areas = [area for area in splits if area not in (held_out, "val", "test")]
+            rest = [name for area in areas for name in splits[area]]
             splits = {"train": rest, **splits} if rest else splits
         if workdir.settings.holdout and held_out not in splits:
             raise unknown("split to hold out", held_out, splits)
@@ -33,7 +34,7 @@ class SceneIndex:
         if split == "train" and split not in self.splits:
             raise InputError(
                 f"There is no 'train' split, only {', '.join(self.splits)}. "
-                "Add training scenes, or name them with --splits."
+                "Call the training split 'train', or give one with --splits."
             )
         if split not in self.splits:
             raise unknown("split", split, self.splits)

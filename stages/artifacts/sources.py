@@ -6,7 +6,7 @@ from stages.artifacts.files import stamp
 from stages.artifacts.manifest import digest
 from stages.config.settings import Settings
 from stages.datasets.catalog import list_dataset
-from stages.datasets.listing import Listing
+from stages.datasets.listing import Listing, SplitListError
 from stages.runtime.errors import InputError
 
 
@@ -17,6 +17,8 @@ def source_stamps(stage: str, settings: Settings) -> dict[str, str] | None:
             return None if settings.dataset == "demo" else listing_stamps(list_dataset(settings))
         if stage == "train-decoder":
             return {file: digest(stamp(Path(file))) for file in settings.vectors.word_vectors}
+    except SplitListError as error:
+        return {"--splits": str(error)}
     except (InputError, OSError):
         return None
     return {}

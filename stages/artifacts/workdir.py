@@ -48,6 +48,8 @@ class Workdir:
         self.device = device
         remembered, self.lenders = _recall(self.path)
         if reuse is not None:
+            if reuse.resolve() == self.path.resolve():
+                raise InputError(f"--from only reads {reuse}. Name another --workdir to write to.")
             inherited, further = _recall(reuse)
             if inherited is None:
                 raise InputError(f"--from {reuse} is not a workdir: it has no {SETTINGS_FILE}.")

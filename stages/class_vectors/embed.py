@@ -7,13 +7,11 @@ import numpy as np
 from stages.class_vectors.text_model import embed_texts, shipped_vectors
 from stages.class_vectors.word_files import look_up
 from stages.config.settings import Settings
-from stages.runtime.errors import InputError
 
 
 def class_vectors(settings: Settings) -> np.ndarray:
     """(classes, T). Each source gives a unit-length part, and the parts are concatenated."""
     texts, options = settings.class_texts, settings.vectors
-    require_word_files(settings)
     if options.word_vectors:
         words = [text[0] for text in texts]
         parts = [look_up(Path(file), words) for file in options.word_vectors]
@@ -24,13 +22,3 @@ def class_vectors(settings: Settings) -> np.ndarray:
         parts = [np.array([np.mean([known[piece] for piece in text], axis=0) for text in texts])]
     units = [part / np.linalg.norm(part, axis=1, keepdims=True) for part in parts]
     return np.concatenate(units, axis=1, dtype=np.float32)
-
-
-def require_word_files(settings: Settings) -> None:
-    """Cheap, so that `run` can ask before it spends hours on the encoder."""
-    options = settings.vectors
-    if settings.unseen_classes and len(options.word_vectors) < options.required_files:
-        raise InputError(
-            "The paper's class vectors are GloVe and word2vec, 300 dimensions each, and no others "
-            "stand in for them. Give both: --word-vectors GLOVE --word-vectors WORD2VEC."
-        )

@@ -56,10 +56,12 @@ def to_cloud(
     xyz = np.column_stack([_numbers(path, fields, axis) for axis in "xyz"])
     if xyz.dtype.kind != "f" or (metres != 1).any():
         xyz = xyz * metres
+    # Whatever its name, the field with the labels is never an input.
+    inputs = fields.keys() - {find_field(fields, label_field) if label_field else None}
     channels = {
         channel: np.column_stack([_numbers(path, fields, part) for part in parts])
         for channel, parts in CHANNEL_FIELDS.items()
-        if all(find_field(fields, part) for part in parts)
+        if all(find_field(fields, part) in inputs for part in parts)
     }
     return Cloud(xyz, channels, _ids(path, fields, label_field) if label_field else None)
 

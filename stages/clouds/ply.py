@@ -1,5 +1,6 @@
 """PLY, ASCII or binary. A mesh counts as its vertices."""
 
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +31,11 @@ def load_ply(path: Path, list_lengths: dict[str, dict[str, int]] | None = None) 
         header = file.read(MAX_HEADER_BYTES).partition(b"end_header")[0]
     for count in re.findall(rb"element\s+\S+\s+(\d+)", header):
         check_claim(int(count), path.stat().st_size)
-    ply = PlyData.read(path, known_list_len=list_lengths or {})
+    source: Path | io.BytesIO = path
+    if not header.isascii():  # Programs write accented paths into comments; plyfile refuses them.
+        escaped = header.decode("utf-8-sig", "replace").encode("ascii", "backslashreplace")
+        source = io.BytesIO(escaped + path.read_bytes()[len(header) :])
+    ply = PlyData.read(source, known_list_len=list_lengths or {})
     if "vertex" not in ply:
         raise ValueError("it has no vertices")
     return ply

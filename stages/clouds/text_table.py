@@ -15,6 +15,7 @@ from stages.clouds.fields import find_field
 # Spaces go before commas: in `1,5 2,5 3,5` the commas are decimal points.
 SEPARATORS = ("\t", ";", "|", " ", ",")
 NUMBER = re.compile(r"[+-]?((\d+[.,]\d+|\d+\.?|\.\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
+UNIT = re.compile(r"[\[(]?([cm]?m|ft|met(er|re)s?|feet|-)[\])]?", re.IGNORECASE)
 MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A"]
 SAMPLE_LINES = 200
 MAX_LINE = 2**16
@@ -88,12 +89,15 @@ def _with_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
                 continue
             for first in range(number + 1, len(lines)):
                 cells = _cells(lines[first], separator)
-                if _count_numbers(cells) >= 2:
-                    if len(cells) >= len(list(filter(None, names))) or separator != " ":
-                        return first, separator, names
-                    break  # A title that only mentions x, y and z.
                 if all(find_field(cells, axis) for axis in "xyz"):
-                    break
+                    break  # That line was a title.
+                # Empty rows, comments, a count of points and a row of units come before the rows.
+                filled = [cell for cell in cells if cell and not UNIT.fullmatch(cell)]
+                if len(filled) < 2 or lines[first].startswith(("#", "//")):
+                    continue
+                if separator == " " and len(cells) < len(names):
+                    break  # A title that only mentions x, y and z.
+                return first, separator, names
     return None
 
 
@@ -104,10 +108,11 @@ def _without_header(lines: list[str]) -> tuple[int, str, list[str]]:
             if _count_numbers(cells[:3]) < 3:
                 continue
             above = _cells(lines[number - 1], separator) if number else []
-            if separator != " " and len(above) == len(cells) and all(above[:3]):
+            like_a_row = all(above[:3]) if separator != " " else _count_numbers(above[:3]) == 2
+            if len(above) == len(cells) and like_a_row:
                 raise ValueError(f"line {number} is neither numbers nor a header with x, y and z")
             return number, separator, []
-    raise ValueError(f"none of its first {SAMPLE_LINES} lines has the three numbers x, y and z")
+    raise ValueError(f"it has no row with the numbers x, y and z in its first {SAMPLE_LINES} lines")
 
 
 def _without_empty_rows(path: Path, rows: pd.DataFrame, separator: str) -> pd.DataFrame:

@@ -24,8 +24,6 @@ class Request:
 
     preset: str | None = None
     overrides: Layer = field(default_factory=dict)
-    method: str | None = None
-    """A second preset, laid over the first but under what the user chose."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def preset_layer(name: str, dataset: str) -> Layer:
 
 def resolve(request: Request, remembered: Resolved | None) -> Resolved:
     chosen = merge(remembered.chosen if remembered else {}, _anchored(request.overrides))
-    chosen.pop("table", None)
+    given_table = chosen.pop("table", None)
     dataset = chosen["dataset"]
     if dataset in BUILT_IN and dataset != "demo" and not chosen.get("source"):
         chosen["source"] = _absolute(f"data/{dataset}")
@@ -95,8 +93,6 @@ def resolve(request: Request, remembered: Resolved | None) -> Resolved:
         base = remembered.settings.model_dump(mode="json")
     else:
         base = preset_layer(request.preset or "default", dataset)
-    if request.method:
-        base = merge(base, preset_layer(request.method, dataset))
 
     outlived = remembered and remembered.settings.dataset == dataset and not Path(dataset).exists()
     if remembered and outlived and dataset not in BUILT_IN:
@@ -112,6 +108,8 @@ def resolve(request: Request, remembered: Resolved | None) -> Resolved:
             f"This workdir holds the dataset '{remembered.settings.table.name}'. "
             f"Give '{table.name}' a --workdir of its own."
         )
+    if given_table and given_table != table.model_dump(mode="json", exclude_defaults=True):
+        raise InputError("'table' is no setting. To change the classes, edit a dataset file.")
     return Resolved(Settings.parse(merge(base, chosen) | {"table": table}, "Settings"), chosen)
 
 

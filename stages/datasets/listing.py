@@ -24,6 +24,10 @@ class Listing:
     notes: tuple[str, ...] = ()
 
 
+class SplitListError(InputError):
+    """A list under --splits is there, but wrong."""
+
+
 def visible(paths: Iterable[Path]) -> list[Path]:
     """Sorted, without the hidden files that file managers leave about."""
     return sorted(path for path in paths if not path.name.startswith("."))
@@ -47,13 +51,13 @@ def custom_splits(folder: Path, scenes: Iterable[str]) -> dict[str, list[str]]:
         for pattern in read_list(path):
             matches = [pattern] if pattern in known else _matching(pattern, known)
             if not matches:
-                raise InputError(
+                raise SplitListError(
                     f"{path} names '{pattern}', which matches no scene. "
                     f"Scenes are named like '{next(iter(known))}'."
                 )
             chosen.update(matches)
         if not chosen:
-            raise InputError(f"{path} names no scene. List some, or delete it.")
+            raise SplitListError(f"{path} names no scene. List some, or delete it.")
         splits[path.stem.lower()] = sorted(chosen)
     return splits
 

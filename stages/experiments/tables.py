@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from pydantic import Field
 
-from stages.config.layers import merge, parse_assignments
+from stages.config.layers import Request, merge, parse_assignments, preset_layer
 from stages.config.settings import Settings
 from stages.config.strict import Strict
 from stages.runtime.errors import unknown
@@ -38,6 +38,11 @@ class Table(Strict):
     rows: tuple[Row, ...] = ()
     grid: dict[str, list[float]] = Field(default_factory=dict)
     grid_set: dict[str, Any] = Field(default_factory=dict)
+
+    def request(self, row: Row, base: Settings, seed: int) -> Request:
+        """The table's method wins over the workdir's settings, or the rows' names would lie."""
+        method = preset_layer(self.method, base.dataset) if self.method else {}
+        return Request(overrides=merge(method, row.overrides(base)) | {"seed": seed})
 
     @property
     def all_rows(self) -> list[Row]:

@@ -3,8 +3,10 @@
 import laspy
 import numpy as np
 
+from stages.clouds.cloud import Cloud
 from stages.clouds.fields import CHANNEL_FIELDS, find_field, names_making_way, require_field
 from stages.clouds.source import CloudFile
+from stages.geometry.channels import channel_ranges
 from stages.outputs.ply import storable
 
 FINEST_SCALE_EXPONENT = -6
@@ -18,6 +20,12 @@ def as_las(source: CloudFile) -> tuple[laspy.LasHeader, laspy.PackedPointRecord,
     ).astype(float)
     fields, notes = storable(fields)
     has_color = all(find_field(fields, name) for name in CHANNEL_FIELDS["color"])
+    if has_color:
+        parts = [require_field(source.path, fields, name) for name in CHANNEL_FIELDS["color"]]
+        color = np.column_stack([fields.pop(name) for name in parts])
+        _, unit = channel_ranges(Cloud(xyz, {"color": color})).get("color", (0, 255))
+        wide = np.nan_to_num(color * (65535 / unit)).round().clip(0, 65535)
+        fields |= dict(zip(CHANNEL_FIELDS["color"], wide.T, strict=True))
     header = laspy.LasHeader(version="1.4", point_format=7 if has_color else 6)
     header.global_encoding.wkt = True
 

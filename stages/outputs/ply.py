@@ -58,16 +58,18 @@ def storable(fields: Fields) -> tuple[Fields, list[str]]:
             name += "_"
         if name != given:
             notes.append(f"e3dpc field {name} {json.dumps(given)}")
-        whole = values.dtype.kind in "iub" and values.dtype.itemsize in (1, 8)
-        if whole and values.dtype.char not in "bB":
+        if values.dtype.kind == "b" or (values.dtype.kind in "iu" and values.dtype.itemsize == 8):
             fitting = (t for t in "BHid" if (values.astype(t).astype(values.dtype) == values).all())
-            values = values.astype(next(fitting, "U"))
+            if (narrow := next(fitting, None)) is None:  # Nanosecond times, say.
+                stored[f"{name}_high"] = (values >> 32).astype(np.float64)
+                name += "_low"
+            values = values.astype(narrow or np.uint32)
         if values.dtype.kind == "f":
             values = values.astype(
                 np.float64 if values.dtype.itemsize > 4 else np.float32, copy=False
             )
         elif values.dtype.kind not in "iu":
-            texts, codes = np.unique(values.astype(str), return_inverse=True)
+            texts, codes = np.unique([str(value) for value in values.tolist()], return_inverse=True)
             notes += [
                 f"e3dpc value {name} {code} {json.dumps(text)}"
                 for code, text in enumerate(texts.tolist())

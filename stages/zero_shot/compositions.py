@@ -33,7 +33,8 @@ def read_compositions(
     settings = workdir.settings
     count, seen_count = len(settings.classes), len(settings.seen_classes)
     known = settings.classes if settings.knowledge == "published" else settings.seen_classes
-    width = OUTDOOR_COLUMN if voxel_size >= OUTDOOR_VOXEL else INDOOR_COLUMN
+    usual = OUTDOOR_COLUMN if voxel_size >= OUTDOOR_VOXEL else INDOOR_COLUMN
+    width = settings.encoder.window or usual
     names = SceneIndex.of(workdir).scenes("train")
 
     of_bank = np.empty((len(bank["labels"]), count), np.float32)

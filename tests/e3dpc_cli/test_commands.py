@@ -85,6 +85,7 @@ def test_printed_config_can_be_given_back(workdir):
         (["--setting", "magic"], "'transductive'"),
         (["--preset", "quik"], "Did you mean 'quick'?"),
         (["--dataset", "s3dis"], "holds the dataset 'demo'"),
+        (["--set", "table.voxel_size=1"], "edit a dataset file"),
         (["--force", "--device", "tpu"], "Unknown device"),
     ],
 )

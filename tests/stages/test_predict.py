@@ -192,7 +192,8 @@ def test_bad_files_cost_the_others_nothing(scan, label):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[:-9], lambda b: b[:-900_000] + b"x" * 9 + b[-899_991:], lambda b: b"hello"]
+    "damage",
+    [lambda b: b[:-9], lambda b: b[:-900_000] + b"x" * 9 + b[-899_991:], lambda b: b"hello"],
 )
 def test_a_damaged_model_is_refused(model, damage):
     Path("bad.e3dpc").write_bytes(damage(model.read_bytes()))
@@ -204,3 +205,12 @@ def test_a_damaged_model_is_refused(model, damage):
 def test_export_replaces_no_other_file(trained):
     Path("scan.laz").write_text("precious")
     assert "not a model" in refused("export", "--workdir", trained, "--out", "scan.laz")
+
+
+def test_wide_integers_and_8_bit_colour_survive_conversion(label):
+    time = 1_700_000_000_123_456_789
+    Path("a.csv").write_text(f"x,y,z,r,g,b,time\n1,2,3,255,0,1,{time}\n")
+    label("a.csv", "--laz")
+    las = laspy.read("out/a.laz")
+    assert (int(las.time_high[0]) << 32) + int(las.time_low[0]) == time
+    assert (las.red[0], las.blue[0]) == (65535, 257)

@@ -25,6 +25,7 @@ from tests.helpers import (
 
 def test_shards_share_artifacts_and_a_plain_call_writes_the_table(workdir):
     command = ["reproduce", "components", "--workdir", workdir, "--seeds", "1,2"]
+    e3dpc("run", "--workdir", workdir, "--setting", "described")  # The table overrides this.
     log = "".join(e3dpc(*command, "--shard", f"{n}/3").err for n in range(3))
     assert log.count("train-encoder: started") == 1  # The workdir has the other seed's.
     assert log.count("train-decoder: started") == 4
@@ -63,10 +64,7 @@ def test_every_row_of_every_table_is_a_distinct_valid_run(dataset):
     for name in yaml.safe_load(Path(tables.__file__).with_suffix(".yaml").read_text()):
         table = tables.read_table(name)
         base = Workdir("w", Request("paper" if table.method else "default", {"dataset": dataset}))
-        requests = [
-            (Request(None, r.overrides(base.settings), table.method), r.clicks)
-            for r in table.all_rows
-        ]
+        requests = [(table.request(r, base.settings, 1), r.clicks) for r in table.all_rows]
         runs = {(base.variant(Path("v"), r).settings.model_dump_json(), n) for r, n in requests}
         assert len(runs) == len(table.all_rows) > 2
 

@@ -6,6 +6,8 @@ all:
   classifier: {feature_noise: 0, balance: 0, unseen_weight: 50, hidden: []}
   # eta is the baselines' released value. ScanNet's was not released, so it gets S3DIS's.
   calibration: {method: evidential, segments: false, reference: scene, eta: 0.4}
+  # ū is taken tile by tile, so a scene should be one tile.
+  inference: {tile_voxels: 3000000}
 s3dis:
   decoder: {temperature: 1.0}
 scannet:

@@ -20,8 +20,6 @@ all:
   synthesis: {per_class: 50000}
   classifier: {schedule: polynomial, batch_size: 32768}
   calibration: {schedule: polynomial}
-  # A whole scene is one tile, so that ū is the scene's.
-  inference: {tile_voxels: 10000000}
 # C's loss is divided by the batch size. Under SGD that is a smaller rate and a larger decay.
 s3dis: &s3dis
   encoder: {name: convpoint, voxel_size: 0.02, window: 2, test_window: 2, test_stride: 1}

@@ -79,8 +79,14 @@ def ball_neighbourhoods(
     return near
 
 
+class _BatchNorm(nn.BatchNorm1d):
+    def forward(self, x: Tensor) -> Tensor:
+        # A lone sphere can shrink to one point, which has no variance.
+        return super().forward(x.repeat(2, 1))[:1].clone() if len(x) == 1 else super().forward(x)
+
+
 def _norm(width: int) -> nn.Sequential:
-    return nn.Sequential(nn.BatchNorm1d(width, momentum=0.02), nn.LeakyReLU(0.1, inplace=True))
+    return nn.Sequential(_BatchNorm(width, momentum=0.02), nn.LeakyReLU(0.1, inplace=True))
 
 
 def _unary(inputs: int, outputs: int, activated: bool = True) -> nn.Sequential:

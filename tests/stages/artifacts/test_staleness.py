@@ -37,6 +37,10 @@ def test_editing_the_dataset_file_or_a_scan_redoes_only_what_it_must(small_rooms
     file.write_text(file.read_text().replace("[0.7, 2.8]", "[0.5, 2.8]"))
     assert [stage for stage, state in states("w").items() if state != "done"] == STAGES[-2:]
 
+    e3dpc("run", "--workdir", "w")
+    file.write_text(file.read_text().replace("ids: [9]", "ids: [9, 99]"))
+    assert "evaluate: started" in e3dpc("run", "--workdir", "w").err
+
     (data / "val/room_01.ply").touch()
     assert states("w")["preprocess"] == "stale"
     assert "train-encoder: current" in e3dpc("run", "--workdir", "w").err
@@ -90,4 +94,5 @@ def test_from_borrows_what_matches_and_writes_nothing_there(workdir):
     assert set(weights(Path("second"))) == {"classifier", "calibration"}
     assert set(weights(Path("third"))) == {"calibration"}
     assert set(states("third").values()) == {"done"}
+    assert "only reads" in refused("run", "--workdir", workdir, "--from", workdir, "--seed", 2)
     assert listing() == before

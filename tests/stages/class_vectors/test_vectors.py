@@ -11,6 +11,7 @@ from stages.class_vectors.word_files import look_up
 from stages.config.layers import BUILT_IN, Request
 from stages.config.settings import DEFAULT_TEXT_MODEL
 from stages.runtime.errors import InputError
+from tests.helpers import refused, states
 
 WORDS = {"low": [1, 0, 2.5], "hedge": [3, -2, 0.5], "shower_curtain": [0, 4, 0]}
 GLOVE = "".join(f"{word} {' '.join(map(str, v))}\n" for word, v in WORDS.items()).encode()
@@ -80,3 +81,10 @@ def test_built_in_datasets_need_no_download(dataset):
     needed = {piece for text in settings.class_texts for piece in text}
     assert needed <= shipped_vectors(DEFAULT_TEXT_MODEL).keys()
     assert all(description.has_facts for description in settings.descriptions)
+
+
+def test_a_mistyped_file_is_refused_before_it_is_remembered(workdir):
+    assert "nope.txt does not exist" in refused(
+        "run", "--workdir", workdir, "--word-vectors", "nope.txt"
+    )
+    assert set(states(workdir).values()) == {"done"}

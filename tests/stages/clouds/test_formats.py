@@ -9,7 +9,7 @@ from pypcd4 import Encoding, PointCloud
 
 from stages.clouds.formats import read_cloud
 from stages.runtime.errors import InputError
-from tests.helpers import room, write_las
+from tests.helpers import room, write_las, write_room
 
 XYZ = np.array([[770000.125, 6277000.5, 300.25], [770001.5, 6277002.25, 301.0]])
 COLOR = np.array([[10, 20, 30], [200, 210, 220]])
@@ -33,6 +33,7 @@ TEXTS = {
         *(r.replace(".", ",") + ";" for r in joined(";")),
         ";;;;;;",
     ],
+    "units.csv": ["x,y,z,r,g,b", "[m],[m],[m],-,-,-", *joined(",")],
     "decimal commas.xyz": [row.replace(".", ",") for row in ROWS],
     "reordered.csv": [
         "id,r,g,b,Z,Y,X",
@@ -63,6 +64,8 @@ def test_text_as_people_save_it(name, newline):
         ("a.xyz", b"1 2 3 4\n5 6 7 8\n9 1", "line 3 has 2 of 4"),
         ("a.xyz", b"1 2 3\n5 six 7\n", "line 2 has 'six'"),
         ("a.xyz", b"1 2 3\n5 6 7 8\n", "line 2"),
+        ("a.xyz", b"1 2 abc\n4 5 6\n", "line 1"),
+        ("a.csv", b"x,y,z\none,two,3\n4,5,6\n", "line 2"),
         ("a.csv", b"E,N,H\n1,2,3\n", "nor a header with x, y and z"),
         ("a.csv", "1,2,3".encode("utf-16"), "UTF-8"),
         ("a.pts", b"5\n1 2 3\n", "claims 5"),
@@ -123,3 +126,20 @@ def test_e57_scans_are_joined_with_their_poses_applied():
         file.write_scan_raw(scan, rotation=quarter_turn, translation=np.array([10.0, 0, 0]))
     expected = [[1, 0, 0], [np.nan] * 3, [10, 1, 0], [10, 0, 0]]
     assert np.allclose(read_cloud(Path("a.e57")).xyz, expected, equal_nan=True, atol=1e-6)
+
+
+def test_a_leading_row_of_nan_is_a_point():
+    Path("a.csv").write_text("x,y,z\nNA,NA,NA\n1,2,3\n")
+    assert read_cloud(Path("a.csv")).finite().tolist() == [False, True]
+
+
+def test_the_label_field_is_never_an_input():
+    Path("a.xyz").write_text("1 2 3 7\n4 5 6 8\n")
+    cloud = read_cloud(Path("a.xyz"), label_field="intensity")
+    assert (cloud.channels, cloud.ids.tolist()) == ({}, [7, 8])
+
+
+def test_a_ply_comment_may_have_accents():
+    path = write_room(Path("a.ply"), XYZ, COLOR)
+    path.write_bytes(path.read_bytes().replace(b"element", "comment café\nelement".encode(), 1))
+    assert np.array_equal(read_cloud(path).xyz, XYZ)

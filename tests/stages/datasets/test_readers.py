@@ -88,9 +88,7 @@ def test_split_lists_replace_the_official_splits():
     Path("lists/Val.TXT").write_text("# mine\nArea_5\\office_1\n")
     assert preprocess("s3dis", "--splits", "lists").json["scenes"] == {"train": 2, "val": 1}
     Path("lists/Val.TXT").write_text("Area_5/office_2")
-    assert "'Area_5/office_2', which matches no scene" in refused(
-        "preprocess", "--workdir", "w", "--force"
-    )
+    assert "'Area_5/office_2', which matches no scene" in refused("preprocess", "--workdir", "w")
 
 
 def test_scannet_takes_colour_from_the_mesh_and_labels_from_its_twin():
@@ -223,3 +221,8 @@ def test_an_empty_scene_is_an_error():
 def test_a_wrong_source_leaves_nothing_behind():
     assert "--source" in refused("preprocess", "--dataset", "scannet")
     assert not Path("runs").exists()
+
+
+def test_only_a_split_called_train_is_trained_on():
+    write_own_dataset(DATASET.replace("Train", "training"))
+    assert "no 'train' split" in refused("run", "--dataset", "mine.yaml")
