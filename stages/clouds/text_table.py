@@ -16,6 +16,8 @@ from stages.clouds.fields import find_field
 SEPARATORS = ("\t", ";", "|", " ", ",")
 NUMBER = re.compile(r"[+-]?((\d+[.,]\d+|\d+\.?|\.\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
 UNIT = re.compile(r"[\[(]?([cm]?m|ft|met(er|re)s?|feet|-)[\])]?", re.IGNORECASE)
+COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")
+"""A spreadsheet's #N/A or #REF! starts a row, not a comment."""
 MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A"]
 SAMPLE_LINES = 200
 MAX_LINE = 2**16
@@ -93,7 +95,7 @@ def _with_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
                     break  # That line was a title.
                 # Empty rows, comments, a count of points and a row of units come before the rows.
                 filled = [cell for cell in cells if cell and not UNIT.fullmatch(cell)]
-                if len(filled) < 2 or lines[first].startswith(("#", "//")):
+                if len(filled) < 2 or COMMENT.match(lines[first]):
                     continue
                 if separator == " " and len(cells) < len(names):
                     break  # A title that only mentions x, y and z.
@@ -126,7 +128,7 @@ def _without_empty_rows(path: Path, rows: pd.DataFrame, separator: str) -> pd.Da
                 continue
             cells = _cells(line, separator)
             next_scan = path.suffix.lower() == ".pts" and len(cells) == 1 and cells[0].isdigit()
-            if not any(cells) or next_scan or line.startswith(("#", "//")):
+            if not any(cells) or next_scan or COMMENT.match(line):
                 dropped.append(number)
             elif len(cells) < full_width:
                 raise ValueError(

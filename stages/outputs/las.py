@@ -92,8 +92,12 @@ def _header(
     header = copy.deepcopy(original)
     header.vlrs, header.evlrs = carried(header.vlrs), carried(header.evlrs)
     widened = point_format.id >= 6 > original.point_format.id
-    version = max(header.version, Version(1, 4) if widened else Version(1, 2))
-    header.set_version_and_point_format(version, point_format)
+    # PDAL, and so QGIS, show extra fields only from version 1.4 on.
+    header.set_version_and_point_format(max(header.version, Version(1, 4)), point_format)
+    for record in header.vlrs.get("GeoKeyDirectoryVlr"):
+        # laspy takes padding for a key, and PDAL then refuses the CRS.
+        record.geo_keys = [key for key in record.geo_keys if key.id]
+        record.geo_keys_header.number_of_keys = len(record.geo_keys)
     # These formats state their CRS as WKT. The GeoTIFF keys stay for what WKT would lose.
     if widened and (crs := original.parse_crs()) and not crs.is_geographic:
         if not header.vlrs.get("WktCoordinateSystemVlr"):

@@ -80,6 +80,7 @@ def test_las_keeps_its_header_crs_and_fields(scan, label):
     for name in before.point_format.standard_dimension_names:
         assert np.array_equal(before[name], after[name]), name
     assert np.array_equal(after.label_input, mine)
+    assert (after.header.version, after.point_format.id) == ("1.4", 3)
     assert after.header.parse_crs().to_epsg() == 2154
     assert np.array_equal(after.header.offsets, before.header.offsets)
     assert b'class 9 "sofa"' in after.vlrs.get_by_id("e3dpc")[0].record_data

@@ -66,6 +66,7 @@ def test_text_as_people_save_it(name, newline):
         ("a.xyz", b"1 2 3\n5 6 7 8\n", "line 2"),
         ("a.xyz", b"1 2 abc\n4 5 6\n", "line 1"),
         ("a.csv", b"x,y,z\none,two,3\n4,5,6\n", "line 2"),
+        ("a.csv", b"x,y,z\n#REF!,2,3\n4,5,6\n", "line 2"),
         ("a.csv", b"E,N,H\n1,2,3\n", "nor a header with x, y and z"),
         ("a.csv", "1,2,3".encode("utf-16"), "UTF-8"),
         ("a.pts", b"5\n1 2 3\n", "claims 5"),
