@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from stages.geometry.grid import nearest
 
+PIECE_VALUES = 2**21
+
 
 @dataclass(frozen=True)
 class Neighbourhoods:
@@ -60,5 +62,13 @@ class PointConvolution(nn.Module, ABC):
         """(N, kernel, k) weights a."""
 
     def forward(self, x: Tensor, neighbours: Neighbourhoods) -> Tensor:
-        spread = self.influences(neighbours) @ gather(x, neighbours.rows)
-        return self.mix(spread.flatten(1))
+        weights = self.influences(neighbours)
+        if torch.is_grad_enabled() or not x.is_cpu:
+            return self._mixed(x, weights, neighbours.rows)
+        # In pieces, the large intermediate stays in a CPU's cache. Training has to keep it all.
+        size = max(PIECE_VALUES // self.mix.in_features, 256)
+        pieces = zip(weights.split(size), neighbours.rows.split(size), strict=True)
+        return torch.cat([self._mixed(x, *piece) for piece in pieces])
+
+    def _mixed(self, x: Tensor, weights: Tensor, rows: Tensor) -> Tensor:
+        return self.mix((weights @ gather(x, rows)).flatten(1))

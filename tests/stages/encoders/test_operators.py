@@ -105,6 +105,8 @@ def test_a_convolution_matches_its_formula(kind, literal):
     fast, weights, inputs = layer(x, near), torch.randn(8, 2), [x, *layer.parameters()]
     assert slow.abs().max() > 1e-3
     torch.testing.assert_close(fast, slow, rtol=1e-3, atol=1e-5)
+    with torch.no_grad():
+        torch.testing.assert_close(layer(x, near), fast)
     gradients = (torch.autograd.grad(y, inputs, weights) for y in (fast, slow))
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
 
