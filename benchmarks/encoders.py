@@ -65,7 +65,7 @@ def seconds(options: EncoderSettings, spec: InputSpec, crops: list[Voxels]) -> t
 
 
 def main() -> None:
-    keep_freed_memory()
+    keep_freed_memory(of_any_size=True)
     print("| Encoder | Input | Forward | Training step |\n|---|---|---|---|")
     for name, voxel_size, channels, count, points in CASES:
         options = EncoderSettings(name=name, crops_per_step=count, points_per_step=count * points)

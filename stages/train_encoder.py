@@ -16,6 +16,7 @@ from stages.encoders.backbone import Backbone
 from stages.encoders.catalog import input_spec
 from stages.geometry.survey import survey
 from stages.geometry.voxels import InputSpec
+from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import mixed_precision, pick_device
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
@@ -35,6 +36,7 @@ def train_encoder(workdir: Workdir, force: bool = False) -> Path:
 def _work(job: Job) -> None:
     settings, options = job.settings, job.settings.encoder
     device = pick_device(job.workdir.device)
+    keep_freed_memory(of_any_size=options.name != "pyramid")
     spec = _input_spec(job.workdir)
     with tempfile.TemporaryFile(dir=job.scratch) as file:
         blocks = BlockStore(file, len(settings.seen_classes))

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 LINKS = 6
+LINKS_AT_ONCE = 2048
 PATIENCE = (0.1, 0.1, 0.3, 0.3, 0.3, *[1.0] * 15)
 """The share of the border's price that each round may spend, so the cheapest merges go first."""
 
@@ -51,9 +52,8 @@ def segment(
     for patience in PATIENCE:
         links = sparse.triu(graph, 1, format="coo")
         a, b = links.row, links.col
-        means = sums / sizes[:, None]
-        gaps = means[a] - means[b]
-        costs = np.einsum("ij,ij->i", gaps, gaps) / (1 / sizes[a] + 1 / sizes[b]) / links.data
+        gaps = _squared_gaps(sums / sizes[:, None], a, b)
+        costs = gaps / (1 / sizes[a] + 1 / sizes[b]) / links.data
         cheap = costs < patience * border_price
         a, b, costs = a[cheap], b[cheap], costs[cheap]
         if not len(costs):
@@ -69,3 +69,13 @@ def segment(
         segments, graph = groups[segments], contract(graph, groups)
         sums, sizes = members @ sums, members @ sizes
     return segments
+
+
+def _squared_gaps(means: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """In pieces that fit a CPU's cache: all links at once would take a gigabyte a tile."""
+    result = np.empty(len(a), means.dtype)
+    for start in range(0, len(a), LINKS_AT_ONCE):
+        piece = slice(start, start + LINKS_AT_ONCE)
+        gaps = means.take(a[piece], axis=0) - means.take(b[piece], axis=0)
+        result[piece] = np.einsum("ij,ij->i", gaps, gaps)
+    return result

@@ -3,12 +3,17 @@
 import ctypes
 import platform
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 
 
-def keep_freed_memory() -> None:
-    """glibc hands each large temporary back to the kernel, then faults its pages in again."""
+def keep_freed_memory(of_any_size: bool = False) -> None:
+    """glibc hands each large temporary back to the kernel, then faults its pages in again.
+
+    Keeping even the largest suits training, whose steps all need the same sizes.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+        libc.mallopt(M_TRIM_THRESHOLD, -1 if of_any_size else 2**28)
+        if of_any_size:
+            libc.mallopt(M_MMAP_MAX, 0)

@@ -14,6 +14,7 @@ from stages.training.loop import seeded, train
 from stages.zero_shot.examples import Examples
 
 NOISE_ROWS = 4096
+ROWS_AT_ONCE = 8192
 
 
 class Head(nn.Module):
@@ -38,7 +39,8 @@ class Head(nn.Module):
     @torch.no_grad()
     def logits(self, described: np.ndarray) -> Tensor:
         """It takes as many leading columns as it was trained on."""
-        return self(torch.from_numpy(described[:, : len(self.mean)]).to(self.mean)).cpu()
+        pieces = torch.from_numpy(described[:, : len(self.mean)]).split(ROWS_AT_ONCE)
+        return torch.cat([self(piece.to(self.mean)) for piece in pieces]).cpu()
 
 
 def batches(
