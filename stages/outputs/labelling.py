@@ -12,7 +12,7 @@ from stages.model.card import ModelCard
 
 NO_LABEL_COLOR = (128, 128, 128)
 SEEN_COLORS = (
-    "4e79a7 a0cbe8 c7b299 59a14f b6992d 499894 9d7660 b07aa1 79706e 8cd17d 86bcb6 d4a6c8 "
+    "4e79a7 59a14f c7b299 a0cbe8 b6992d 499894 9d7660 b07aa1 79706e 8cd17d 86bcb6 d4a6c8 "
     "2f4b7c f1ce63 d7b5a6 5c6b2f"
 )
 UNSEEN_COLORS = "ff2d2d ff8c00 e600c8 ffe100 00e5ff 7a2bff"
