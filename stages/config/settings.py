@@ -58,7 +58,6 @@ class EncoderSettings(Training):
     window: PositiveFloat | None = None
     test_window: PositiveFloat | None = None
     test_stride: PositiveFloat | None = None
-    sphere_balance: Fraction = 1.0
     test_spheres: NonNegativeInt = 0
     bank_crops: PositiveInt = 200
     reject_crops: Literal["never", "unseen", "unseen or unlabelled"] = "never"

@@ -42,12 +42,7 @@ def _windows(options: EncoderSettings, voxel_size: float) -> Windows:
 
     points = options.points_per_step // options.crops_per_step
     if options.name == "kpconv":
-        return Spheres(
-            voxels(options.window, SPHERE_VOXELS),
-            points,
-            options.test_spheres,
-            options.sphere_balance,
-        )
+        return Spheres(voxels(options.window, SPHERE_VOXELS), points, options.test_spheres)
     width = voxels(options.window, COLUMN_VOXELS)
     test = voxels(options.test_window, width), voxels(options.test_stride, width / 2)
     return Columns(width, points, options.name == "convpoint", *test)

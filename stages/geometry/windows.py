@@ -43,8 +43,6 @@ class Spheres:
     width: float
     points: int
     test_count: int
-    balance: float = 1.0
-    """1 centres training spheres on each class equally often, and 0 by its frequency."""
 
     TEST_POINTS = 7823 / 5768
     """The paper's cap on a test sphere, over its cap on a training sphere."""

@@ -57,7 +57,7 @@ def _window(
     windows = encoder.windows
     for _ in range(MOST_TRIES):
         if isinstance(windows, Spheres):
-            block, centre = _centre(blocks, 1 - windows.balance, rng)
+            block, centre = _centre(blocks, 0.0, rng)
         else:
             block = blocks[rng.choice(len(blocks))]
             centre = rng.choice(block.voxels.xyz)
