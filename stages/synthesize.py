@@ -25,12 +25,13 @@ def _work(job: Job) -> None:
         load_checkpoint(workdir, "train-decoder"), pick_device(workdir.device)
     )
     rng = seeded(settings.seed)
-    examples = generator.sample(settings.synthesis.per_class, len(settings.seen_classes))
-    if settings.supervised_reference:
-        examples = Examples.of_class(examples.features[:0], 0, 0)
     if settings.supervised_reference == "classifier on all":
         examples = labelled_examples(workdir, load_backbone(workdir), rng)
-    elif settings.result_setting == "transductive" and settings.unseen_classes:
-        named = pool_examples(workdir, load_backbone(workdir), load_affinity(workdir), rng)
-        examples = Examples.joined([examples, named])
+    elif settings.supervised_reference:
+        examples = Examples.empty(len(generator.mean))
+    else:
+        examples = generator.sample(settings.synthesis.per_class, len(settings.seen_classes))
+        if settings.knowledge == "transductive" and settings.unseen_classes:
+            named = pool_examples(workdir, load_backbone(workdir), load_affinity(workdir), rng)
+            examples = Examples.joined([examples, named])
     write_arrays(job.out / EXAMPLES_FILE, vars(examples))

@@ -1,6 +1,5 @@
 """The decoder with all that synthesis needs beside it."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -44,7 +43,7 @@ class Generator(nn.Module):
 
     @torch.no_grad()
     def sample(self, per_class: int, seen_count: int) -> Examples:
-        parts = [Examples.of_class(np.empty((0, len(self.mean))), 0, 0)]
+        parts = [Examples.empty(len(self.mean))]
         for label in self.shares.nonzero()[:, 0].tolist():
             labels = torch.full((per_class,), label, device=self.mean.device)
             contexts = self.contexts[label, torch.randint_like(labels, self.contexts.shape[1])]

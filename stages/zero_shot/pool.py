@@ -13,11 +13,12 @@ from stages.config.settings import CalibrationSettings, ClassifierSettings, Sett
 from stages.encoders.backbone import Backbone
 from stages.geometry.segments import segment_means
 from stages.runtime.progress import log
+from stages.training.seen_scenes import UNLABELLED
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.description_match import object_fit, part_fit, resemblance_fit
 from stages.zero_shot.examples import NO_CLASS, UNSEEN_SHARE, Examples
 from stages.zero_shot.view import View
-from stages.zero_shot.whole_scenes import UNLISTED, sampled_examples, whole_views, with_shares
+from stages.zero_shot.whole_scenes import sampled_examples, whole_views, with_shares
 from stages.zero_shot.word_match import word_fit
 
 UNDECIDED = -2
@@ -103,9 +104,11 @@ def _gather(
     seen: list[Examples] = []
     region_count = 0
     for view, labels in whole_views(workdir, backbone, workdir.settings.seen_classes):
-        regions = np.unique(np.where(labels == UNLISTED, view.regions, -1), return_inverse=True)[1]
-        parts, fits = _fits(view, labels == UNLISTED, regions, workdir.settings, affinity)
-        rows = rng.permutation(np.flatnonzero(labels == UNLISTED))[:POOL_VOXELS_PER_TILE]
+        regions = np.unique(np.where(labels == UNLABELLED, view.regions, -1), return_inverse=True)[
+            1
+        ]
+        parts, fits = _fits(view, labels == UNLABELLED, regions, workdir.settings, affinity)
+        rows = rng.permutation(np.flatnonzero(labels == UNLABELLED))[:POOL_VOXELS_PER_TILE]
         features = view.described[:, :columns]
         pools.append(
             (

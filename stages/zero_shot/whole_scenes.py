@@ -15,7 +15,7 @@ from stages.training.seen_scenes import evenly_spaced
 from stages.zero_shot.examples import Examples
 from stages.zero_shot.view import View
 
-UNLISTED, HALO = -1, -2
+HALO = -2
 MAX_VOXELS = 3_000_000
 VOXELS_PER_CLASS_AND_TILE = 150
 
@@ -23,7 +23,7 @@ VOXELS_PER_CLASS_AND_TILE = 150
 def whole_views(
     workdir: Workdir, backbone: Backbone, classes: Sequence[ClassEntry]
 ) -> Iterator[tuple[View, np.ndarray]]:
-    """A bounded sample of tiles, with (V,) labels. All but those of `classes` read UNLISTED."""
+    """A bounded sample of tiles, with (V,) labels. Any outside `classes` is UNLABELLED."""
     limit = workdir.settings.synthesis.pool_scenes
     names = evenly_spaced(SceneIndex.of(workdir).scenes("train"), limit)
     with progress("whole scenes", len(names)) as advance:
@@ -51,7 +51,7 @@ def sampled_examples(
 
 
 def with_shares(parts: list[Examples], columns: int) -> Examples:
-    examples = Examples.joined([Examples.of_class(np.empty((0, columns)), 0, 0), *parts])
+    examples = Examples.joined([Examples.empty(columns), *parts])
     examples.shares[:] /= max(examples.shares.sum(), 1)
     return examples
 
