@@ -24,7 +24,8 @@ def status(shared: Shared, as_json: Json = False) -> None:
             {"workdir": str(workdir.path), "setting": workdir.settings.knowledge, "stages": entries}
         )
         return
-    say(f"{workdir.path}: {workdir.settings.table.name}, setting {workdir.settings.knowledge}")
+    setting = "" if workdir.settings.table.has_shapes else f", setting {workdir.settings.knowledge}"
+    say(f"{workdir.path}: {workdir.settings.table.name}{setting}")
     rows = [[name, entry["state"], entry["reason"]] for name, entry in entries.items()]
     print_table(["Stage", "State", ""], rows, text_columns=3)
 

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from e3dpc_cli import inspection, pipeline, using
+from e3dpc_cli import few_shot, inspection, pipeline, using
 from e3dpc_cli.demo import demo
 from e3dpc_cli.reproduce import reproduce
 from e3dpc_cli.terminal import StderrHandler, complain
+from stages.runtime import stopping, torchrun
 from stages.runtime.allocator import keep_freed_memory
-from stages.runtime.errors import PipelineError
+from stages.runtime.errors import InputError, PipelineError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,6 +33,7 @@ PANELS = {
 for panel, commands in PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(few_shot.app, name="few-shot", rich_help_panel="Parts of shapes")
 
 
 def _show_version(asked: bool) -> None:
@@ -42,6 +44,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _top(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -54,15 +57,21 @@ def _top(
       e3dpc run --dataset my-scans.yaml
       e3dpc predict tiles/ --model runs/my-scans --out labelled/
     """
+    if torchrun.world_size() > 1 and context.invoked_subcommand != "train-encoder":
+        raise InputError("Only train-encoder runs under torchrun. Start other commands plainly.")
 
 
 def main() -> None:
     keep_freed_memory()
     log = logging.getLogger("e3dpc")
     log.handlers, log.propagate = [StderrHandler()], False
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.ERROR if torchrun.rank() else logging.INFO)
     try:
-        app(prog_name="e3dpc")
+        with stopping.stopping_on_signals():
+            app(prog_name="e3dpc")
+    except stopping.Stopped:
+        log.info("Stopped on a signal. The same command resumes.")
+        sys.exit(stopping.EXIT_CODE)
     except PipelineError as error:
         complain(str(error))
         sys.exit(error.exit_code)

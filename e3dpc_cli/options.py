@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stages.runtime.shard import Shard
+
 if TYPE_CHECKING:
     from stages.artifacts.workdir import Workdir
 
@@ -27,13 +29,30 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on s
 Force = Annotated[bool, typer.Option("--force", help="Rerun even what is current.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 UNITS_HELP = "Of files that do not say: m, cm, mm, ft, us-ft or in."
+ShardText = Annotated[
+    str | None,
+    typer.Option(
+        "--shard", metavar="I/N", help="Do share I (from 0) of N. A plain call then merges them."
+    ),
+]
+
+
+def parse_shard(text: str | None) -> Shard | None:
+    return None if text is None else Shard.parse(text)
+
+
+def comma_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 @dataclass(frozen=True)
 class Shared:
     dataset: Annotated[
         str | None,
-        _data(metavar="NAME|FILE", help="s3dis, scannet, semantickitti, demo, or a dataset file."),
+        _data(
+            metavar="NAME|FILE",
+            help="s3dis, scannet, semantickitti, shapenetpart, partnet, demo, or a dataset file.",
+        ),
     ] = None
     source: Annotated[
         str | None,
@@ -91,17 +110,19 @@ class Shared:
     ] = None
     device: Device = "auto"
 
-    def open(self, stage: str | None = None, split: str | None = None) -> "Workdir":
-        """`stage` and `split` pick the run when none is named."""
+    def open(
+        self, stage: str | None = None, split: str | None = None, base: dict[str, Any] | None = None
+    ) -> "Workdir":
+        """`stage` and `split` pick the run when none is named. `base` lies under the options."""
         from stages.artifacts.locate import default_workdir
         from stages.artifacts.workdir import Workdir
         from stages.config.layers import Request
 
-        overrides = self._overrides()
+        overrides = self._overrides(base or {})
         path = self.workdir or default_workdir(overrides.get("dataset"), stage, split)
         return Workdir(path, Request(self.preset, overrides), self.reuse, self.device)
 
-    def _overrides(self) -> dict[str, Any]:
+    def _overrides(self, base: dict[str, Any]) -> dict[str, Any]:
         from stages.config.layers import merge, parse_assignments
         from stages.config.strict import read_yaml
         from stages.runtime.errors import InputError
@@ -119,7 +140,7 @@ class Shared:
             parse_assignments(self.assignments or []),
             flags,
         )
-        return functools.reduce(merge, layers, {})
+        return functools.reduce(merge, layers, base)
 
 
 def with_shared(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,19 +5,28 @@ from typing import Annotated
 
 import typer
 
-from e3dpc_cli.options import Force, Json, Shared, with_shared
+from e3dpc_cli.options import Force, Json, ShardText, Shared, parse_shard, with_shared
 from e3dpc_cli.results import show_metrics, show_point_counts
+from e3dpc_cli.shape_results import show_shape_counts
 from e3dpc_cli.terminal import print_json, say
+from stages.runtime import torchrun
 
 
 def _one_stage(stage: str, shared: Shared, force: bool, as_json: bool) -> None:
     from stages.run import run_stage
 
     folder = run_stage(shared.open(stage), stage, force)
+    if torchrun.rank():
+        return
     if as_json:
         print_json({"stage": stage, "artifact": str(folder)})
     else:
         say(str(folder))
+
+
+def _show_shard(stage: str, shard: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"stage": stage, "shard": shard})
 
 
 @with_shared
@@ -40,8 +49,10 @@ def run(shared: Shared, force: Force = False, as_json: Json = False) -> None:
 
 
 @with_shared
-def preprocess(shared: Shared, force: Force = False, as_json: Json = False) -> None:
-    """Read a raw dataset into scenes.
+def preprocess(
+    shared: Shared, shard: ShardText = None, force: Force = False, as_json: Json = False
+) -> None:
+    """Read a raw dataset into scenes, or into packs of shapes.
 
     \b
     Examples:
@@ -51,15 +62,23 @@ def preprocess(shared: Shared, force: Force = False, as_json: Json = False) -> N
     from stages import preprocess as stage
 
     workdir = shared.open("preprocess")
-    stage.preprocess(workdir, force)
-    show_point_counts(workdir, as_json)
+    stage.preprocess(workdir, force, parse_shard(shard))
+    if shard:
+        _show_shard("preprocess", shard, as_json)
+    elif workdir.settings.table.has_shapes:
+        show_shape_counts(workdir, as_json)
+    else:
+        show_point_counts(workdir, as_json)
 
 
 @with_shared
 def train_encoder(shared: Shared, force: Force = False, as_json: Json = False) -> None:
     """Train the encoder on the seen classes, and bank its features.
 
-    Example: e3dpc train-encoder --workdir runs/s3dis --set encoder.steps=5000
+    \b
+    Examples:
+      e3dpc train-encoder --workdir runs/s3dis --set encoder.steps=5000
+      torchrun --standalone --nproc-per-node 4 -m e3dpc_cli train-encoder --workdir runs/s3dis
     """
     _one_stage("train-encoder", shared, force, as_json)
 
@@ -111,6 +130,7 @@ def evaluate(
     save_clouds: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each scene's predictions as PLY.")
     ] = None,
+    shard: ShardText = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -124,7 +144,10 @@ def evaluate(
     workdir = shared.open("evaluate", split)
     from stages import evaluate as stage
 
-    folder = stage.evaluate(workdir, split, clicks, force)
+    folder = stage.evaluate(workdir, split, clicks, force, parse_shard(shard))
+    if shard:
+        _show_shard("evaluate", shard, as_json)
+        return
     if save_clouds:
         stage.save_clouds(workdir, folder, save_clouds)
     show_metrics(folder, as_json)

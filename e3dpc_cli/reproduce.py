@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from e3dpc_cli.options import Json, Shared, with_shared
+from e3dpc_cli.options import Json, ShardText, Shared, parse_shard, with_shared
 from e3dpc_cli.terminal import print_json, print_table, say
 from stages.runtime.errors import InputError
 
@@ -26,12 +26,7 @@ def reproduce(
     seeds: Annotated[
         str, typer.Option(metavar="1,2,3|1-10", help="By default the workdir's seed.")
     ] = "",
-    shard: Annotated[
-        str,
-        typer.Option(
-            metavar="I/N", help="Run share I (from 0) of N. A plain call then writes the table."
-        ),
-    ] = "",
+    shard: ShardText = None,
     as_json: Json = False,
 ) -> None:
     """Run a table of results over seeds, and write it as CSV, Markdown and LaTeX.
@@ -45,8 +40,8 @@ def reproduce(
     chosen = _seeds(seeds) if seeds else [workdir.settings.seed]
     from stages import reproduce as stage
 
-    if shard:
-        folders = stage.run_share(workdir, table, chosen, *_shard(shard)).values()
+    if share := parse_shard(shard):
+        folders = stage.run_share(workdir, table, chosen, share).values()
         if as_json:
             print_json({"folders": list(map(str, folders))})
         return
@@ -67,10 +62,3 @@ def _seeds(text: str) -> list[int]:
             raise InputError(f"--seeds {text}: write 1,2,3 or 1-10, with at most {MAX_SEEDS}.")
         seeds |= dict.fromkeys(numbers)
     return list(seeds)
-
-
-def _shard(text: str) -> tuple[int, int]:
-    parts = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not parts or int(parts[1]) >= int(parts[2]):
-        raise InputError(f"--shard {text}: write I/N, with I from 0 to N-1.")
-    return int(parts[1]), int(parts[2])

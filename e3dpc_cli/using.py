@@ -2,11 +2,20 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from e3dpc_cli.options import UNITS_HELP, Device, Json, Shared, with_shared
+from e3dpc_cli.options import (
+    UNITS_HELP,
+    Device,
+    Json,
+    ShardText,
+    Shared,
+    comma_list,
+    parse_shard,
+    with_shared,
+)
 from e3dpc_cli.results import marked
 from e3dpc_cli.terminal import complain, print_json, print_table, say
 
@@ -18,6 +27,10 @@ Units = Annotated[
     typer.Option(metavar="UNIT", help=UNITS_HELP),
 ]
 ModelOut = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
+
+
+def _shape(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="For a model of shapes' parts")
 
 
 def predict(
@@ -50,6 +63,12 @@ def predict(
         int | None,
         typer.Option(min=1000, metavar="N", help="Voxels to a tile. Fewer take less memory."),
     ] = None,
+    category: Annotated[
+        str | None, _shape("NAME", "The shapes' category. By default the model guesses it.")
+    ] = None,
+    up: Annotated[str, _shape("AXIS", "The direction of their top.")] = "+y",
+    front: Annotated[str, _shape("AXIS", "The direction that they face.")] = "+x",
+    shard: ShardText = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace files in --out that came from elsewhere.")
     ] = False,
@@ -64,14 +83,15 @@ def predict(
       e3dpc predict tiles/ --model model.e3dpc --out labelled/ --only-classes hedge
     """
     from stages import predict as stage
-    from stages.model.model import Model
+    from stages.few_shot.part_model import ShapeHints
+    from stages.model.opening import open_model
 
-    model = Model.open(model_path, device)
-    only = tuple(name.strip() for name in only_classes.split(",") if name.strip())
+    model = open_model(model_path, device)
+    only, shape = tuple(comma_list(only_classes)), ShapeHints(category, up, front)
     options = stage.PredictOptions(
-        units, min_confidence, color, classification, only, laz, view, tile_voxels, force
+        units, min_confidence, color, classification, only, laz, view, tile_voxels, force, shape
     )
-    batch = stage.predict(inputs, model, out, options)
+    batch = stage.predict(inputs, model, out, options, parse_shard(shard))
     card = model.card
     if as_json:
         print_json(
@@ -140,7 +160,7 @@ def export(shared: Shared, out: ModelOut, as_json: Json = False) -> None:
 
     Example: e3dpc export --workdir runs/s3dis --out model.e3dpc
     """
-    workdir = shared.open("evaluate")
+    workdir = shared.open("export")
     from stages import export as stage
 
     stage.export(workdir, out)

@@ -28,22 +28,28 @@ from stages.report.pages import report_page
 from stages.report.scene_view import scene_view
 from stages.runtime.errors import naming
 from stages.runtime.progress import log, progress
-from stages.training.loop import read_curves
+from stages.runtime.shard import Shard
+from stages.training.curves import read_curves
 from stages.training.seen_scenes import evenly_spaced
 
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
 VIEWED_SCENES = 4
+TRAINING_STAGES = ["train-encoder", "train-decoder", "train-classifier", "calibrate"]
 
 
 def evaluate(
-    workdir: Workdir, split: str | None = None, clicks: int = 0, force: bool = False
+    workdir: Workdir,
+    split: str | None = None,
+    clicks: int = 0,
+    force: bool = False,
+    shard: Shard | None = None,
 ) -> Path:
     """With `clicks`, the model is first taught that many random training points a class."""
     index = SceneIndex.of(workdir)
     split = (split or index.usual_split).lower()
     index.scenes(split)
-    return build(workdir, Target("evaluate", split, clicks), _work, force)
+    return build(workdir, Target("evaluate", split, clicks), _work, force, shard)
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:
@@ -55,32 +61,47 @@ def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
     card = ModelCard.load(workdir.require("calibrate"))
     for name in SceneIndex.of(workdir).scenes(read_metrics(folder)["split"]):
         source = scene_path(workdir.require("preprocess"), name)
-        predicted = _read_predictions(folder, name)
-        write_scene_cloud(source, read_scene(workdir, name), predicted, card, out / f"{name}.ply")
+        labelling = Labelling.of_fields(card, _read_predictions(folder, name))
+        write_scene_cloud(source, read_scene(workdir, name), labelling, out / f"{name}.ply")
 
 
 def _work(job: Job) -> None:
-    workdir, settings, split = job.workdir, job.settings, str(job.target.split)
-    index, model = SceneIndex.of(workdir), Model.of_workdir(workdir)
+    workdir, names = job.workdir, SceneIndex.of(job.workdir).scenes(str(job.target.split))
+    model = Model.of_workdir(workdir)
     if job.target.clicks:
         model = taught(model, simulated_clicks(workdir, job.target.clicks))
-    names = index.scenes(split)
-    viewed = evenly_spaced(names, VIEWED_SCENES)
-    tally, views = Tally(model.card.names, len(settings.scored_as_seen)), []
-    with progress("evaluate", len(names)) as advance:
-        for name in names:
-            cloud = read_scene(workdir, name)
-            check_channels(name, cloud, model.backbone)
-            with naming(name):
-                labelling = Labelling(model.card, model.label(cloud))
-            write_arrays(scene_path(job.out / "predictions", name), labelling.fields())
-            truth = labels_of(cloud, settings.classes)
-            tally.add(truth, labelling.verdicts)
-            if name in viewed:
-                source = scene_path(workdir.require("preprocess"), name)
-                views.append(scene_view(name, source, cloud, labelling, np.ones(3), truth))
+    own = job.share.of(names)
+    pending = [name for name in own if not _counts_path(job, name).exists()]
+    with progress("evaluate", len(own), len(own) - len(pending)) as advance:
+        for name in pending:
+            _label_scene(job, model, name)
             advance()
+    if job.shard is None:
+        _merge(job, model.card, names)
 
+
+def _counts_path(job: Job, name: str) -> Path:
+    """A scene is finished once this file is there."""
+    return scene_path(job.scratch, name)
+
+
+def _label_scene(job: Job, model: Model, name: str) -> None:
+    cloud = read_scene(job.workdir, name)
+    check_channels(name, cloud, model.backbone)
+    with naming(name):
+        labelling = Labelling(model.card, model.label(cloud))
+    write_arrays(scene_path(job.out / "predictions", name), labelling.fields())
+    tally = Tally(model.card.names, len(job.settings.scored_as_seen))
+    tally.add(labels_of(cloud, job.settings.classes), labelling.verdicts)
+    write_arrays(_counts_path(job, name), tally.counts)
+
+
+def _merge(job: Job, card: ModelCard, names: list[str]) -> None:
+    """Scenes are added in one order, so the sums are the same however the work was shared."""
+    workdir, settings, split = job.workdir, job.settings, job.target.split
+    index, tally = SceneIndex.of(workdir), Tally(card.names, len(settings.scored_as_seen))
+    for name in names:
+        tally.absorb(read_arrays(_counts_path(job, name), "Delete it, and run again."))
     metrics = {
         "dataset": settings.table.name,
         "split": split,
@@ -92,11 +113,21 @@ def _work(job: Job) -> None:
     } | tally.metrics()
     write_json(job.out / METRICS_FILE, metrics)
     write_bytes(job.out / "per_class.csv", per_class_csv(metrics))
-    write_bytes(
-        job.out / REPORT_FILE, report_page(model.card, metrics, tally, read_curves(workdir), views)
-    )
+    views = [_view(job, card, name) for name in evenly_spaced(names, VIEWED_SCENES)]
+    curves = read_curves(workdir, TRAINING_STAGES)
+    write_bytes(job.out / REPORT_FILE, report_page(card, metrics, tally, curves, views))
     if metrics["miou"] is None and settings.dataset in SUBMISSIONS:
         _write_submission(job, names)
+
+
+def _view(job: Job, card: ModelCard, name: str) -> dict[str, Any]:
+    cloud, source = (
+        read_scene(job.workdir, name),
+        scene_path(job.workdir.require("preprocess"), name),
+    )
+    labelling = Labelling.of_fields(card, _read_predictions(job.out, name))
+    truth = labels_of(cloud, job.settings.classes)
+    return scene_view(name, source, cloud, labelling, np.ones(3), truth)
 
 
 def _read_predictions(folder: Path, name: str) -> dict[str, np.ndarray]:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from stages.artifacts.workdir import Workdir
-from stages.model.model import Model, require_model_path
+from stages.model.opening import require_model_path, workdir_model
 
 
 def export(workdir: Workdir, out: Path) -> None:
     require_model_path(out)
-    Model.of_workdir(workdir).save(out)
+    workdir_model(workdir).checkpoint().save(out)

@@ -1,6 +1,7 @@
 """Label users' own files. It needs a model, and neither labels nor training data."""
 
-from dataclasses import dataclass, field, replace
+import time
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from stages.clouds.formats import open_cloud
 from stages.clouds.spool import scratch_array, spooled
 from stages.config.settings import InferenceSettings
 from stages.datasets.submissions import kitti_labels
-from stages.model.model import VERDICT, Model
+from stages.few_shot.part_model import PartModel, ShapeHints
+from stages.model.model import Model
 from stages.model.suitability import check_channels, check_scale
+from stages.model.verdict import VERDICT
 from stages.outputs.labelling import Additions, Labelling
 from stages.outputs.las import WIDE_CLASSES, write_las
 from stages.outputs.paths import (
@@ -21,10 +24,12 @@ from stages.outputs.paths import (
     source_mark,
 )
 from stages.outputs.ply import write_ply
+from stages.outputs.receipts import Receipts, tidy
 from stages.report.pages import viewer_page
 from stages.report.scene_view import scene_view
 from stages.runtime.errors import InputError, naming, unknown
 from stages.runtime.progress import log, progress
+from stages.runtime.shard import Shard
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class PredictOptions:
     view: bool = False
     tile_voxels: int | None = None
     force: bool = False
+    shape: ShapeHints = field(default_factory=ShapeHints)
 
 
 @dataclass
@@ -46,27 +52,52 @@ class Batch:
     errors: list[str] = field(default_factory=list)
 
 
-def predict(patterns: list[str], model: Model, out: Path, options: PredictOptions) -> Batch:
-    """A file that cannot be labelled is recorded in `errors`, and costs the others nothing."""
-    classified = _classified_labels(model, options)
-    if options.tile_voxels:
-        model = replace(model, inference=InferenceSettings(tile_voxels=options.tile_voxels))
+def predict(
+    patterns: list[str],
+    model: Model | PartModel,
+    out: Path,
+    options: PredictOptions,
+    shard: Shard | None = None,
+) -> Batch:
+    """A file that cannot be labelled is recorded in `errors`, and costs the others nothing.
+
+    What shards or a killed run have finished is kept, and counted in the result."""
+    started, classified = time.time(), _classified_labels(model, options)
+    model = _adjusted(model, options)
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Give a folder.")
     inputs, unmatched = find_inputs(patterns, out)
-    batch = Batch(errors=list(map(str, unmatched)))
-    for path, target in plan_outputs(inputs, out, options.laz).items():
+    batch, plan = Batch(errors=list(map(str, unmatched))), plan_outputs(inputs, out, options.laz)
+    receipts = Receipts([model.checkpoint().fingerprint(), asdict(replace(options, force=False))])
+    for path, target in (shard or Shard()).of(plan.items()):
         try:
-            require_replaceable(target, source_mark(path), inputs, options.force)
-            batch.outputs.append(_label_file(path, target, model, options, classified))
+            if summary := receipts.find(path, target):
+                log.info("%s: %s is already done", path, target)
+            else:
+                require_replaceable(target, source_mark(path), inputs, options.force)
+                summary = _label_file(path, target, model, options, classified)
+                receipts.keep(path, target, summary)
+            batch.outputs.append(summary)
         except InputError as error:
             batch.errors.append(str(error))
         except (OSError, ValueError) as error:
             batch.errors.append(f"{path} could not be written to {target}: {error}")
+    if shard is None:
+        tidy(plan.values(), started)
     return batch
 
 
-def _classified_labels(model: Model, options: PredictOptions) -> tuple[int, ...]:
+def _adjusted(model: Model | PartModel, options: PredictOptions) -> Model | PartModel:
+    if isinstance(model, PartModel):
+        return model.with_hints(options.shape)
+    if options.shape != ShapeHints():
+        raise InputError("--category, --up and --front are for models of shapes, not of scenes.")
+    if options.tile_voxels:
+        return replace(model, inference=InferenceSettings(tile_voxels=options.tile_voxels))
+    return model
+
+
+def _classified_labels(model: Model | PartModel, options: PredictOptions) -> tuple[int, ...]:
     card, labels = model.card, []
     for name in options.only_classes or (card.names if options.classification else ()):
         if (label := card.label_of(name)) is None:
@@ -78,7 +109,11 @@ def _classified_labels(model: Model, options: PredictOptions) -> tuple[int, ...]
 
 
 def _label_file(
-    path: Path, target: Path, model: Model, options: PredictOptions, classified: tuple[int, ...]
+    path: Path,
+    target: Path,
+    model: Model | PartModel,
+    options: PredictOptions,
+    classified: tuple[int, ...],
 ) -> dict[str, Any]:
     is_las = target.suffix.lower() in LAS_SUFFIXES
     if classified and not is_las:
@@ -90,11 +125,15 @@ def _label_file(
 
     file = open_cloud(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    cloud = spooled(file, options.units, target.parent)
-    check_scale(
-        path, cloud, model.backbone.spec.voxel_size, bool(file.stated_metres or options.units)
-    )
-    check_channels(path, cloud, model.backbone)
+    shape_up = None
+    if isinstance(model, PartModel):
+        # A shape is scaled to fit, so any unit will do.
+        cloud, shape_up = spooled(file, options.units or "m", target.parent), model.hints.up_vector
+    else:
+        cloud = spooled(file, options.units, target.parent)
+        units_known = bool(file.stated_metres or options.units)
+        check_scale(path, cloud, model.backbone.spec.voxel_size, units_known)
+        check_channels(path, cloud, model.backbone)
     verdicts = scratch_array((len(cloud),), VERDICT, target.parent)
     with progress(path.name, len(cloud)) as advance, naming(path):
         model.label(cloud, verdicts, advance)
@@ -110,7 +149,9 @@ def _label_file(
         write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
     if options.view:
         scene = scene_view(path.name, path, cloud, labelling, file.metres(options.units))
-        write_bytes(target.with_name(f"{target.name}.html"), viewer_page(model.card, scene))
+        write_bytes(
+            target.with_name(f"{target.name}.html"), viewer_page(model.card, scene, shape_up)
+        )
 
     log.info("%s: wrote %s", path, target)
     unlabelled, *counts = labelling.counts()

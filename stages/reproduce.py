@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from stages.artifacts.graph import FOLDERS, settings_of
+from stages.artifacts.graph import SCENE_STAGES, settings_of
 from stages.artifacts.manifest import digest
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.workdir import Workdir
@@ -22,6 +22,7 @@ from stages.experiments.tables import Row, Table, read_table
 from stages.preprocess import preprocess
 from stages.run import run_stage
 from stages.runtime.progress import log
+from stages.runtime.shard import Shard
 
 FOLDER = "reproduce"
 
@@ -29,7 +30,7 @@ FOLDER = "reproduce"
 def reproduce(workdir: Workdir, name: str, seeds: Sequence[int]) -> Summary:
     """Run whatever the table still lacks, and write it to `reproduce/<name>.{csv,md,tex}`."""
     table = read_table(name)
-    folders = run_share(workdir, name, seeds)
+    folders = run_share(workdir, name, seeds, Shard())
     results = [
         {str(folders[row.name, seed]): read_metrics(folders[row.name, seed]) for seed in seeds}
         for row in table.all_rows
@@ -42,15 +43,15 @@ def reproduce(workdir: Workdir, name: str, seeds: Sequence[int]) -> Summary:
 
 
 def run_share(
-    workdir: Workdir, name: str, seeds: Sequence[int], share: int = 0, shares: int = 1
+    workdir: Workdir, name: str, seeds: Sequence[int], shard: Shard
 ) -> dict[tuple[str, int], Path]:
     """Run one job's share. Shares are contiguous by seed, so that few wait for the same encoder."""
     table = read_table(name)
+    workdir.require_stage("evaluate")
     require_word_files(workdir)
     preprocess(workdir)
-    runs = list(product(seeds, table.all_rows))
     folders = {}
-    for seed, row in runs[len(runs) * share // shares : len(runs) * (share + 1) // shares]:
+    for seed, row in shard.of(product(seeds, table.all_rows)):
         log.info("%s: %s, seed %d", table.title, row.name, seed)
         folders[row.name, seed] = _run_row(workdir, table, row, seed)
     return folders
@@ -60,7 +61,7 @@ def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
     step = workdir.variant(workdir.path, table.request(row, workdir.settings, seed))
     defaults = Settings(dataset=workdir.settings.dataset, table=workdir.settings.table)
     key = ""
-    for stage in list(FOLDERS)[1:]:
+    for stage in SCENE_STAGES[1:]:
         # Leaving defaults out keeps the names when a later release adds a setting.
         usual = settings_of(stage, defaults)
         key = digest(

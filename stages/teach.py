@@ -4,7 +4,8 @@ from pathlib import Path
 
 from stages.model.card import ModelCard
 from stages.model.clicks_file import read_clicks
-from stages.model.model import Model, require_model_path
+from stages.model.model import Model
+from stages.model.opening import open_model, require_model_path
 from stages.model.teaching import taught
 from stages.runtime.errors import InputError
 
@@ -17,7 +18,9 @@ def teach(
             f"--out {out} is the model being taught, which stays as it is. Choose another name."
         )
     require_model_path(out)
-    model = Model.open(model_path, device)
+    model = open_model(model_path, device)
+    if not isinstance(model, Model):
+        raise InputError(f"{model_path} segments parts of shapes. Only scenes' models are taught.")
     student = taught(model, read_clicks(points, model, units))
-    student.save(out)
+    student.checkpoint().save(out)
     return student.card

@@ -1,7 +1,7 @@
 """Stage 2: train the encoder on the seen classes, and bank a sample of its features."""
 
-import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,41 +11,76 @@ from stages.artifacts import checkpoint
 from stages.artifacts.arrays import write_arrays
 from stages.artifacts.graph import Target
 from stages.artifacts.job import Job, build
+from stages.artifacts.journal import Journal
 from stages.artifacts.workdir import Workdir
 from stages.encoders.backbone import Backbone
 from stages.encoders.catalog import input_spec
 from stages.geometry.survey import survey
 from stages.geometry.voxels import InputSpec
 from stages.runtime.allocator import keep_freed_memory
-from stages.runtime.device import mixed_precision, pick_device
+from stages.runtime.device import mixed_precision, pick_device, to_device
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
+from stages.runtime.shard import Shard
 from stages.training.bank import BANK_FILE, draw_bank
-from stages.training.blocks import BlockStore, scene_blocks
+from stages.training.blocks import BlockStore, scene_blocks, store_blocks
 from stages.training.crops import draw_crops
-from stages.training.loop import Losses, seeded, train
+from stages.training.loop import seeded, train
 from stages.training.seen_scenes import UNLABELLED, marked_scenes, seen_scene_numbers, seen_scenes
+from stages.training.team import Team, torchrun_team
 
+TARGET = Target("train-encoder")
 SURVEYED_SCENES = 9
 
 
 def train_encoder(workdir: Workdir, force: bool = False) -> Path:
-    return build(workdir, Target("train-encoder"), _work, force)
+    """Under torchrun, the leader builds the artifact and the others join its training."""
+    with torchrun_team(pick_device(workdir.device)) as team:
+        if team.leads:
+            folder = build(workdir, TARGET, lambda job: _lead(job, team), force)
+            team.leaders(folder)
+            return folder
+        # The leader sends the folders of a job, if there is one, and then the artifact's.
+        while not isinstance(message := team.leaders(None), Path):
+            _trained(Job(workdir, TARGET, force, *message), team)
+        return message
 
 
-def _work(job: Job) -> None:
+def _lead(job: Job, team: Team) -> None:
+    team.leaders((job.out.resolve(), job.scratch.resolve()))
+    backbone, blocks = _trained(job, team)
+    bank = draw_bank(backbone, blocks, job.scratch, seeded(job.settings.seed))
+    write_arrays(job.out / BANK_FILE, bank)
+    backbone.checkpoint().save(job.out / checkpoint.FILE_NAME)
+
+
+def _trained(job: Job, team: Team) -> tuple[Backbone, BlockStore]:
     settings, options = job.settings, job.settings.encoder
     device = pick_device(job.workdir.device)
     keep_freed_memory(of_any_size=options.name != "pyramid")
     spec = _input_spec(job.workdir)
-    with tempfile.TemporaryFile(dir=job.scratch) as file:
-        blocks = BlockStore(file, len(settings.seen_classes))
-        _fill(blocks, job.workdir, spec)
-        rng = seeded(settings.seed)
-        backbone = Backbone(options, spec, len(settings.seen_classes)).to(device)
-        train(backbone, _losses(backbone, blocks, device), options, settings.seed, "encoder", job)
-        write_arrays(job.out / BANK_FILE, draw_bank(backbone, blocks, job.scratch, rng))
-    backbone.checkpoint().save(job.out / checkpoint.FILE_NAME)
+    blocks = _voxelised(job, spec, team)
+    seeded(settings.seed)
+    backbone = Backbone(options, spec, len(settings.seen_classes)).to(device)
+    shares = blocks.counts.sum(axis=0) / blocks.counts.sum()
+    weights = to_device(((shares + 0.01) ** -options.rarity_weighting).astype(np.float32), device)
+
+    def draw(rng: np.random.Generator) -> tuple[Any, Tensor]:
+        crops = draw_crops(blocks, backbone, options.crops_per_step, rng)
+        labels = np.concatenate([crop.labels for crop in crops], dtype=np.int64)
+        return backbone.encoder.prepare([crop.voxels for crop in crops]), to_device(labels, device)
+
+    def losses(batch: tuple[Any, Tensor]) -> dict[str, Tensor]:
+        with mixed_precision(device):
+            logits = backbone.head(backbone.encoder(batch[0]))
+        # With classes along the middle axis, the softmax is vectorised over the points.
+        loss = torch.nn.functional.cross_entropy(
+            logits.float().T[None], batch[1][None], weights, ignore_index=UNLABELLED
+        )
+        return {"cross-entropy": loss}
+
+    train(backbone, losses, options, settings.seed, "encoder", job, draw, team)
+    return backbone, blocks
 
 
 def _input_spec(workdir: Workdir) -> InputSpec:
@@ -62,39 +97,25 @@ def _input_spec(workdir: Workdir) -> InputSpec:
     return spec
 
 
-def _fill(blocks: BlockStore, workdir: Workdir, spec: InputSpec) -> None:
-    options = workdir.settings.encoder
+def _voxelised(job: Job, spec: InputSpec, team: Team) -> BlockStore:
+    """Each process voxelises a share of the scenes that no earlier attempt has."""
+    options, classes = job.settings.encoder, job.settings.seen_classes
+    journal = Journal(job.scratch, f"rank-{team.rank}")
     # Training could not visit more scenes than it draws crops.
-    numbers = seen_scene_numbers(workdir, options.steps * options.crops_per_step)
-    with progress("voxelise", len(numbers)) as advance:
-        read = seen_scenes if options.reject_crops == "never" else marked_scenes
-        for scene in read(workdir, numbers):
-            for block in scene_blocks(scene, spec):
-                blocks.append(block)
+    numbers = seen_scene_numbers(job.workdir, options.steps * options.crops_per_step * team.size)
+    stored = {record["number"] for record in journal.records()}
+    pending = team.leaders([number for number in numbers if number not in stored])
+    own = Shard(team.rank, team.size).of(pending)
+    read = seen_scenes if options.reject_crops == "never" else marked_scenes
+    with progress("voxelise", len(own)) as advance:
+        for scene in read(job.workdir, own):
+            store_blocks(journal, scene.number, scene_blocks(scene, spec), len(classes))
             advance()
-    for entry, count in zip(workdir.settings.seen_classes, blocks.counts.sum(axis=0), strict=True):
+    team.wait()
+    blocks = BlockStore(journal)
+    for entry, count in zip(classes, blocks.counts.sum(axis=0), strict=True):
         if count == 0:
             log.warning(
                 "The seen class '%s' has no training points, so it is never predicted.", entry.name
             )
-
-
-def _losses(backbone: Backbone, blocks: BlockStore, device: torch.device) -> Losses:
-    options = backbone.options
-    shares = blocks.counts.sum(axis=0) / blocks.counts.sum()
-    weights = torch.tensor(
-        (shares + 0.01) ** -options.rarity_weighting, dtype=torch.float32, device=device
-    )
-
-    def losses(rng: np.random.Generator) -> dict[str, Tensor]:
-        crops = draw_crops(blocks, backbone, options.crops_per_step, rng)
-        labels = torch.from_numpy(np.concatenate([crop.labels for crop in crops])).to(device)
-        with mixed_precision(device):
-            logits = backbone.head(backbone.encoder([crop.voxels for crop in crops]))
-        # With classes along the middle axis, the softmax is vectorised over the points.
-        loss = torch.nn.functional.cross_entropy(
-            logits.float().T[None], labels.long()[None], weights, ignore_index=UNLABELLED
-        )
-        return {"cross-entropy": loss}
-
-    return losses
+    return blocks

@@ -21,7 +21,7 @@ class Checkpoint:
     facts: dict[str, Any]
 
     def save(self, path: Path) -> None:
-        tensors = {name: t.detach().cpu().contiguous().clone() for name, t in self.tensors.items()}
+        tensors = self._on_cpu()
         document = {"facts": self.facts, "crc32": _checksum(tensors, self.facts)}
         write_bytes(path, safetensors.torch.save(tensors, {"e3dpc": json.dumps(document)}))
 
@@ -38,6 +38,12 @@ class Checkpoint:
             if _checksum(tensors, document["facts"]) != document["crc32"]:
                 raise ValueError("it is damaged (its checksum does not match)")
         return cls(tensors, document["facts"])
+
+    def fingerprint(self) -> int:
+        return _checksum(self._on_cpu(), self.facts)
+
+    def _on_cpu(self) -> dict[str, Tensor]:
+        return {name: t.detach().cpu().contiguous().clone() for name, t in self.tensors.items()}
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         """The tensors named `prefix.…`, without the prefix."""

@@ -15,7 +15,11 @@ FOLDERS = {
     "train-classifier": "classifier",
     "calibrate": "calibration",
     "evaluate": "evaluate",
+    "few-shot pretrain": "pretrained",
+    "few-shot evaluate": "trials",
 }
+SCENE_STAGES = tuple(stage for stage in FOLDERS if not stage.startswith("few-shot"))
+SHAPE_STAGES = ("preprocess", "few-shot pretrain", "few-shot evaluate")
 INPUTS = {
     "preprocess": (),
     "train-encoder": ("preprocess",),
@@ -24,22 +28,26 @@ INPUTS = {
     "train-classifier": ("train-encoder", "synthesize"),
     "calibrate": ("preprocess", "train-encoder", "train-decoder", "synthesize", "train-classifier"),
     "evaluate": ("preprocess", "train-encoder", "synthesize", "train-classifier", "calibrate"),
+    "few-shot pretrain": ("preprocess",),
+    "few-shot evaluate": ("preprocess", "few-shot pretrain"),
 }
 
 
 @dataclass(frozen=True)
 class Target:
-    """One artifact. `evaluate` has one for each split."""
+    """One artifact. `evaluate` has one for each split, and `few-shot evaluate` for each trial."""
 
     stage: str
     split: str | None = None
     clicks: int = 0
     """Simulated clicks a class, which `evaluate` teaches the model first."""
+    trial: str | None = None
 
     @property
     def folder(self) -> str:
         taught = f"@{self.clicks}-clicks" if self.clicks else ""
-        return FOLDERS[self.stage] + (f"/{self.split}{taught}" if self.split else "")
+        name = self.split or self.trial
+        return FOLDERS[self.stage] + (f"/{name}{taught}" if name else "")
 
     @property
     def inputs(self) -> list["Target"]:
@@ -59,7 +67,17 @@ def settings_of(stage: str, settings: Settings) -> dict[str, Any]:
                 "splits": settings.splits or {k: list(v) for k, v in table.splits.items()},
                 "label_field": table.label_field,
                 "units": settings.units or table.units,
+                "parts": [[name, len(parts)] for name, parts in (table.categories or {}).items()],
             }
+        case "few-shot pretrain":
+            return (
+                seeded
+                | _section("embedding", settings.embedding)
+                | _section("pretrain", settings.pretrain)
+            )
+        case "few-shot evaluate":
+            names = [list(parts) for parts in (table.categories or {}).values()]
+            return _section("finetune", settings.finetune) | {"part names": names}
         case "train-encoder":
             return {
                 **seeded,

@@ -2,21 +2,22 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import Any
 
 from stages.artifacts import manifest
 from stages.artifacts.files import write_json
 from stages.artifacts.graph import Target, settings_of
+from stages.artifacts.locks import locked, wait_for_shards
 from stages.artifacts.sources import source_stamps
 from stages.artifacts.workdir import SETTINGS_FILE, Workdir, side_folder
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, PipelineError
 from stages.runtime.progress import log
+from stages.runtime.shard import Shard
 
 
 @dataclass(frozen=True)
@@ -28,24 +29,46 @@ class Job:
     """Becomes the artifact."""
     scratch: Path
     """Survives an interruption, and goes when the artifact is complete."""
+    shard: Shard | None = None
+    """With one, the work does only that share, and leaves it as an interrupted run would."""
 
     @property
     def settings(self) -> Settings:
         return self.workdir.settings
 
+    @property
+    def share(self) -> Shard:
+        return self.shard or Shard()
 
-def build(workdir: Workdir, target: Target, work: Callable[[Job], None], force: bool) -> Path:
+
+def build(
+    workdir: Workdir,
+    target: Target,
+    work: Callable[[Job], None],
+    force: bool,
+    shard: Shard | None = None,
+) -> Path:
     """Run `work` unless the artifact is current, and return the artifact's folder."""
+    workdir.require_stage(target.stage)
     for earlier in target.inputs:
         workdir.require(earlier.stage)
     folder = workdir.path / target.folder
     if force or workdir.status(target).state != "done":
         _refuse_foreign_folder(workdir, folder)
-        with _locked(folder):
+        with ExitStack() as whole:
+            whole.enter_context(locked(folder))
             # Whoever held the lock may have built it.
             workdir.refresh(target)
             if force or workdir.status(target).state != "done":
-                _build(workdir, target, work, force)
+                plan = _plan(workdir, target)
+                job = _start(workdir, target, plan, force, shard)
+                if shard is None:
+                    _complete(job, plan, work)
+                    return folder
+                with locked(folder, shard):
+                    whole.close()
+                    work(job)
+                log.info("%s: shard done. The same command without --shard merges.", target.stage)
                 return folder
     current = workdir.status(target).folder or folder
     log.info("%s: current in %s", target.stage, current)
@@ -63,65 +86,58 @@ def _refuse_foreign_folder(workdir: Workdir, folder: Path) -> None:
         )
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The operating system releases this lock when its owner dies."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(side_folder(folder, "lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        log.info("Waiting for another process that is writing %s", folder)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _build(workdir: Workdir, target: Target, work: Callable[[Job], None], force: bool) -> None:
-    started = time.monotonic()
-    folder = workdir.path / target.folder
+def _plan(workdir: Workdir, target: Target) -> dict[str, Any]:
     inputs = {earlier.stage: workdir.status(earlier).manifest for earlier in target.inputs}
-    plan = {
+    return {
         "settings": settings_of(target.stage, workdir.settings),
         "inputs": {stage: found.fingerprint for stage, found in inputs.items() if found},
+        "sources": source_stamps(target.stage, workdir.settings) or {},
     }
-    sources = source_stamps(target.stage, workdir.settings) or {}
-    # Preprocessing checks each scene's source itself, so one mended file costs only that scene.
-    resumable = [plan, None if target.stage == "preprocess" else sources]
+
+
+def _start(
+    workdir: Workdir, target: Target, plan: dict[str, Any], force: bool, shard: Shard | None
+) -> Job:
+    """Take up an earlier attempt at the same plan, and discard one at any other."""
+    folder = workdir.path / target.folder
     partial = side_folder(folder, "partial")
+    # Preprocessing checks each scene's source itself, so one mended file costs only that scene.
+    resumable = plan | {"sources": None} if target.stage == "preprocess" else plan
     attempt = partial / manifest.digest(resumable)
-    if partial.exists() and not attempt.exists():
+    if shard is None or not attempt.exists():
+        wait_for_shards(folder)
+    # Without `out`, the attempt was killed once it had become the artifact.
+    if partial.exists() and not (attempt / "out").exists():
         shutil.rmtree(partial)
-    job = Job(workdir, target, force, attempt / "out", attempt / "scratch")
+    job = Job(workdir, target, force, attempt / "out", attempt / "scratch", shard)
     for path in (job.out, job.scratch):
         path.mkdir(parents=True, exist_ok=True)
     if not (workdir.path / SETTINGS_FILE).exists():
         workdir.remember()
-
     log.info("%s: started", target.stage)
+    return job
+
+
+def _complete(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> None:
+    started = time.monotonic()
+    workdir, target = job.workdir, job.target
+    folder = workdir.path / target.folder
     try:
         work(job)
     except PipelineError:
         if not any(job.out.iterdir()):
-            shutil.rmtree(partial)
+            shutil.rmtree(side_folder(folder, "partial"))
         raise
     for leftover in (*job.out.rglob(".*.tmp"), job.out / manifest.FILE_NAME):
         leftover.unlink(missing_ok=True)
     seconds = round(time.monotonic() - started, 2)
     record = manifest.Manifest.describe(
-        job.out,
-        stage=target.stage,
-        seed=workdir.settings.seed,
-        seconds=seconds,
-        sources=sources,
-        **plan,
+        job.out, stage=target.stage, seed=workdir.settings.seed, seconds=seconds, **plan
     )
     write_json(job.out / manifest.FILE_NAME, record.model_dump())
     _swap(job.out, folder)
     workdir.remember()
-    shutil.rmtree(partial)
+    shutil.rmtree(side_folder(folder, "partial"))
     workdir.refresh(target)
     log.info("%s: done in %.1f s", target.stage, seconds)
 

@@ -1,25 +1,16 @@
 """The state of every artifact in a workdir."""
 
 import re
+from pathlib import Path
 from typing import Any
 
-from stages.artifacts.graph import FOLDERS, Target
+from stages.artifacts.graph import FOLDERS, SCENE_STAGES, SHAPE_STAGES, Target
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.workdir import Workdir
 
 
 def overview(workdir: Workdir) -> dict[str, dict[str, Any]]:
-    """By stage. `evaluate` is the usual split; others follow as `evaluate/<split>`."""
-    preprocessed = workdir.status(Target("preprocess")).state == "done"
-    usual = SceneIndex.of(workdir).usual_split if preprocessed else workdir.settings.held_out
-    targets = {stage: Target(stage) for stage in FOLDERS} | {"evaluate": Target("evaluate", usual)}
-    for folder in sorted((workdir.path / FOLDERS["evaluate"]).glob("*/")):
-        name = folder.name[1:].rpartition(".")[0] if folder.name.startswith(".") else folder.name
-        if parts := re.fullmatch(r"([^@]+)(?:@(\d+)-clicks)?", name):
-            target = Target("evaluate", parts[1], int(parts[2] or 0))
-            if target not in targets.values():
-                targets[target.folder] = target
-
+    targets = (_shape_targets if workdir.settings.table.has_shapes else _scene_targets)(workdir)
     entries = {}
     for name, target in targets.items():
         status = workdir.status(target)
@@ -33,3 +24,34 @@ def overview(workdir: Workdir) -> dict[str, dict[str, Any]]:
             "command": workdir.command(target),
         }
     return entries
+
+
+def _artifact_name(folder: Path) -> str:
+    """Also of the hidden folder in which one is being built."""
+    return folder.name[1:].rpartition(".")[0] if folder.name.startswith(".") else folder.name
+
+
+def _shape_targets(workdir: Workdir) -> dict[str, Target]:
+    """The trials follow as `trials/<study>/<trial>`."""
+    *stages, last = SHAPE_STAGES
+    trials = [
+        Target(last, trial=f"{folder.parent.name}/{_artifact_name(folder)}")
+        for folder in sorted((workdir.path / FOLDERS[last]).glob("*/*/"))
+    ]
+    found = {trial.folder: trial for trial in trials} or {last: Target(last, trial="none")}
+    return {stage: Target(stage) for stage in stages} | found
+
+
+def _scene_targets(workdir: Workdir) -> dict[str, Target]:
+    """`evaluate` is the usual split; others follow as `evaluate/<split>`."""
+    preprocessed = workdir.status(Target("preprocess")).state == "done"
+    usual = SceneIndex.of(workdir).usual_split if preprocessed else workdir.settings.held_out
+    targets = {stage: Target(stage) for stage in SCENE_STAGES} | {
+        "evaluate": Target("evaluate", usual)
+    }
+    for folder in sorted((workdir.path / FOLDERS["evaluate"]).glob("*/")):
+        if parts := re.fullmatch(r"([^@]+)(?:@(\d+)-clicks)?", _artifact_name(folder)):
+            target = Target("evaluate", parts[1], int(parts[2] or 0))
+            if target not in targets.values():
+                targets[target.folder] = target
+    return targets

@@ -19,6 +19,7 @@ class SceneIndex:
 
     @classmethod
     def of(cls, workdir: Workdir) -> "SceneIndex":
+        workdir.require_stage("evaluate")
         document = json.loads((workdir.require("preprocess") / FILE_NAME).read_bytes())
         splits, held_out = document["splits"], workdir.settings.held_out.lower()
         by_area = workdir.settings.held_out != "val" and not workdir.settings.splits

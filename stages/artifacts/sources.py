@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from stages.artifacts.files import stamp
-from stages.artifacts.manifest import digest
+from stages.artifacts.graph import FOLDERS
+from stages.artifacts.manifest import Manifest, digest
 from stages.config.settings import Settings
 from stages.datasets.catalog import list_dataset
 from stages.datasets.listing import Listing, SplitListError
@@ -17,9 +18,11 @@ def source_stamps(stage: str, settings: Settings) -> dict[str, str] | None:
             return None if settings.dataset == "demo" else listing_stamps(list_dataset(settings))
         if stage == "train-decoder":
             return {file: digest(stamp(Path(file))) for file in settings.vectors.word_vectors}
+        if stage == "few-shot pretrain" and (repository := settings.pretrain.repository):
+            return {repository: Manifest.read(Path(repository, FOLDERS["preprocess"])).fingerprint}
     except SplitListError as error:
         return {"--splits": str(error)}
-    except (InputError, OSError):
+    except (InputError, OSError, ValueError):
         return None
     return {}
 

@@ -10,7 +10,7 @@ from typing import Literal
 import yaml
 
 from stages.artifacts.files import write_bytes
-from stages.artifacts.graph import Target, settings_of
+from stages.artifacts.graph import SCENE_STAGES, SHAPE_STAGES, Target, settings_of
 from stages.artifacts.manifest import FORMAT_VERSION, Manifest, require_known_format
 from stages.artifacts.sources import source_stamps
 from stages.config.layers import Request, Resolved, resolve
@@ -28,7 +28,7 @@ class Status:
     manifest: Manifest | None = None
 
 
-def side_folder(folder: Path, role: Literal["partial", "old", "lock"]) -> Path:
+def side_folder(folder: Path, role: Literal["partial", "old", "lock", "shards"]) -> Path:
     return folder.with_name(f".{folder.name}.{role}")
 
 
@@ -86,7 +86,21 @@ class Workdir:
     def command(self, target: Target) -> str:
         split = ["--split", target.split] if target.split else []
         clicks = ["--clicks", str(target.clicks)] if target.clicks else []
-        return shlex.join(["e3dpc", target.stage, "--workdir", str(self.path), *split, *clicks])
+        flags = shlex.join(["--workdir", str(self.path), *split, *clicks])
+        return f"e3dpc {target.stage} {flags}"
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return SHAPE_STAGES if self.settings.table.has_shapes else SCENE_STAGES
+
+    def require_stage(self, stage: str) -> None:
+        """Refuse a stage for scenes on a dataset of shapes, and the reverse."""
+        if stage not in self.stages:
+            kind = "shapes" if self.settings.table.has_shapes else "scenes"
+            raise InputError(
+                f"'{self.settings.table.name}' is a dataset of {kind}, which {stage} does not "
+                f"take. Its stages are {', '.join(self.stages)}."
+            )
 
     def status(self, target: Target) -> Status:
         if target not in self._statuses:
@@ -104,6 +118,7 @@ class Workdir:
 
     def require(self, stage: str) -> Path:
         """The folder of a current artifact, or an error with the command that rebuilds it."""
+        self.require_stage(stage)
         target = Target(stage)
         status = self.status(target)
         if status.state == "done" and status.folder:

@@ -30,16 +30,30 @@ class ClassEntry(Strict):
 class DatasetFile(Strict):
     name: FolderName
     label_field: str = "label"
-    classes: tuple[ClassEntry, ...] = Field(min_length=1, max_length=MAX_CLASSES)
+    classes: tuple[ClassEntry, ...] = Field((), max_length=MAX_CLASSES)
+    categories: dict[ClassName, Annotated[OneOrMore[ClassName], Field(min_length=1)]] | None = None
+    """In place of `classes`, for a dataset of shapes: each category's parts."""
     splits: dict[FolderName, OneOrMore[str]] = Field(default_factory=dict)
     holdout: FolderName = "val"
     units: Units | None = None
     voxel_size: PositiveFloat | None = None
     channels: OneOrMore[Channel] | None = None
 
+    @property
+    def has_shapes(self) -> bool:
+        return self.categories is not None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.has_shapes == bool(self.classes):
+            raise ValueError("Give either 'classes', for scenes, or 'categories', for shapes.")
+        if sum(map(len, (self.categories or {}).values())) > MAX_CLASSES:
+            raise ValueError(f"The categories may have {MAX_CLASSES} parts in all.")
+        return self
+
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        names = [entry.name.casefold() for entry in self.classes]
+        names = [name.casefold() for name in self.categories or (e.name for e in self.classes)]
         ids = [str(id_) for entry in self.classes for id_ in set(entry.ids)]
         for kind, values in (("name", names), ("id", ids)):
             for value, count in Counter(values).items():

@@ -128,6 +128,8 @@ def _anchored(overrides: Layer) -> Layer:
     if isinstance(layer.get("unseen"), str):
         names = [name.strip() for name in layer["unseen"].split(",") if name.strip()]
         layer["unseen"] = [] if [name.lower() for name in names] == ["none"] else names
+    if isinstance(pretrain := layer.get("pretrain"), dict) and pretrain.get("repository"):
+        pretrain["repository"] = _absolute(pretrain["repository"])
     vectors = layer.get("vectors")
     if isinstance(vectors, dict):
         if files := vectors.get("word_vectors"):

@@ -37,7 +37,21 @@ class Training(Strict):
     gradient_clip: PositiveFloat | None = None
 
 
-class EncoderSettings(Training):
+class Levels(Strict):
+    """The size of a pyramid encoder."""
+
+    widths: tuple[PositiveInt, ...] = Field((32, 64, 96, 128, 160), min_length=1, max_length=7)
+    depths: tuple[PositiveInt, ...] = (1, 1, 2, 2, 1)
+    feature_size: PositiveInt = 64
+
+    @model_validator(mode="after")
+    def _one_depth_per_level(self) -> Self:
+        if len(self.widths) != len(self.depths):
+            raise ValueError("'widths' and 'depths' need one entry each for every level.")
+        return self
+
+
+class EncoderSettings(Levels, Training):
     name: Literal["pyramid", "convpoint", "fkaconv", "kpconv"] = "pyramid"
     steps: PositiveInt = 1500
     learning_rate: PositiveFloat = 6e-3
@@ -48,9 +62,6 @@ class EncoderSettings(Training):
     channel_dropout: Fraction = 0.1
     points_per_step: int = Field(16384, ge=256)
     crops_per_step: int = Field(2, ge=1, le=128)
-    widths: tuple[PositiveInt, ...] = Field((32, 64, 96, 128, 160), min_length=1, max_length=7)
-    depths: tuple[PositiveInt, ...] = (1, 1, 2, 2, 1)
-    feature_size: PositiveInt = 64
     bank_per_class: PositiveInt = 3000
     rarity_weighting: NonNegativeFloat = 0.25
     # For the paper's encoders, which see one window of a scene at a time.
@@ -61,12 +72,6 @@ class EncoderSettings(Training):
     test_spheres: NonNegativeInt = 0
     bank_crops: PositiveInt = 200
     reject_crops: Literal["never", "unseen", "unseen or unlabelled"] = "never"
-
-    @model_validator(mode="after")
-    def _one_depth_per_level(self) -> Self:
-        if len(self.widths) != len(self.depths):
-            raise ValueError("'widths' and 'depths' need one entry each for every level.")
-        return self
 
 
 class VectorSettings(Strict):
@@ -126,6 +131,37 @@ class InferenceSettings(Strict):
     tile_voxels: int = Field(200_000, ge=1000)
 
 
+class EmbeddingSettings(Levels):
+    widths: tuple[PositiveInt, ...] = Field((32, 64, 96, 128), min_length=1, max_length=7)
+    depths: tuple[PositiveInt, ...] = (1, 1, 2, 1)
+    feature_size: PositiveInt = 96
+    voxels: int = Field(600, ge=16, le=100_000)
+
+
+class ShapeTraining(Training):
+    optimizer: Literal["adam", "muon", "sgd"] = "muon"
+    weight_decay: NonNegativeFloat = 0.05
+    shapes_per_step: int = Field(8, ge=1, le=1024)
+    warp: float = Field(0.15, ge=0, le=1)
+
+
+class PretrainSettings(ShapeTraining):
+    steps: PositiveInt = 6000
+    learning_rate: PositiveFloat = 6e-3
+    shapes_per_step: int = Field(16, ge=1, le=1024)
+    shapes_per_category: PositiveInt = 1000
+    repository: str | None = None
+    outline_weight: NonNegativeFloat = 2.0
+    tag_weight: NonNegativeFloat = 1.0
+
+
+class FinetuneSettings(ShapeTraining):
+    steps: PositiveInt = 300
+    max_steps: PositiveInt = 1200
+    learning_rate: PositiveFloat = 1.5e-3
+    scratch_learning_rate: PositiveFloat = 6e-3
+
+
 class Settings(Strict):
     dataset: str
     source: str | None = None
@@ -145,6 +181,9 @@ class Settings(Strict):
     classifier: ClassifierSettings = ClassifierSettings()
     calibration: CalibrationSettings = CalibrationSettings()
     inference: InferenceSettings = InferenceSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    pretrain: PretrainSettings = PretrainSettings()
+    finetune: FinetuneSettings = FinetuneSettings()
     table: DatasetFile
     """A copy of the dataset file, so that a workdir outlives it."""
 
@@ -154,7 +193,7 @@ class Settings(Strict):
         for name in self.unseen or ():
             if name.casefold() not in map(str.casefold, names):
                 raise ValueError(unknown("class", name, names))
-        if not self.scored_as_seen:
+        if not self.scored_as_seen and not self.table.has_shapes:
             raise ValueError("Every class is unseen, so there is nothing to train on.")
         return self
 

@@ -4,16 +4,17 @@ import fnmatch
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from stages.clouds.cloud import Cloud
 from stages.runtime.errors import InputError, reading
 
 
 @dataclass(frozen=True)
 class SceneSource:
     files: tuple[Path, ...]
-    read: Callable[[list[str]], Cloud]
-    """Appends to the list whatever it had to repair. It is sent to worker processes."""
+    read: Callable[[list[str]], Any]
+    """Gives a Cloud, a Shape, or a pack of Shapes by name, and appends to the list whatever it had
+    to repair. It is sent to worker processes."""
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,10 @@ class _Frame:
 
 
 def furnished_room(
-    rng: np.random.Generator, ids: dict[str, int], density: float
+    rng: np.random.Generator, ids: dict[str, int], density: float, size: Span | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(N, 3) metres, (N, 3) colours from 0 to 255, and (N,) ids."""
-    room = _Room(rng, density)
+    room = _Room(rng, density, size)
     room.build_shell()
     room.furnish()
     xyz = np.concatenate([points for _, points, _ in room.things])
@@ -50,9 +50,10 @@ def furnished_room(
 
 
 class _Room:
-    def __init__(self, rng: np.random.Generator, density: float) -> None:
+    def __init__(self, rng: np.random.Generator, density: float, size: Span | None) -> None:
         self.rng, self.density = rng, density
         self.size, self.height = rng.uniform([4.2, 3.4], [6.2, 4.8]), rng.uniform(2.5, 3.1)
+        self.size = np.array(size or self.size)
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * self.size
         self.walls = [_Frame(corner, side * np.pi / 2) for side, corner in enumerate(corners)]
         self.things: list[tuple[str, np.ndarray, np.ndarray]] = []

@@ -25,7 +25,7 @@ class Backbone(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self.encoder.device
 
     def columns(self, features: str) -> int:
         """How many leading columns of `describe` the `features` setting stands for."""
@@ -36,7 +36,8 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def describe(self, voxels: Voxels, is_window: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each voxel's feature, context and inputs side by side, and its (V, seen) logits."""
-        learnt = self.encoder([voxels]) if is_window else self.encoder.encode(voxels)
+        encoder = self.encoder
+        learnt = encoder(encoder.prepare([voxels])) if is_window else encoder.encode(voxels)
         logits = self.head(learnt[:, : self.encoder.feature_size])
         return np.concatenate([learnt.cpu().numpy(), voxels.inputs], axis=1), logits.cpu().numpy()
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +17,16 @@ class Encoder(nn.Module, ABC):
     context_size: int = 0
     """Columns that `encode` adds after the feature."""
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def prepare(self, crops: Sequence[Voxels]) -> Any:
+        """The work that needs no weights, which training does ahead in another thread."""
+        return crops
+
     @abstractmethod
-    def forward(self, crops: Sequence[Voxels]) -> Tensor:
+    def forward(self, prepared: Any) -> Tensor:
         """(V, F) features of every voxel, crop after crop."""
 
     def make_head(self, classes: int) -> nn.Module:
@@ -27,4 +36,4 @@ class Encoder(nn.Module, ABC):
     @torch.no_grad()
     def encode(self, voxels: Voxels) -> Tensor:
         """(V, F + context) for a whole tile, once trained."""
-        return self.eval()([voxels])
+        return self.eval()(self.prepare([voxels]))

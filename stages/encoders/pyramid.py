@@ -14,8 +14,10 @@ from torch import Tensor, nn
 
 from stages.encoders.base import Encoder
 from stages.encoders.neighbour_max import neighbour_max
-from stages.geometry.grid import group_by_cell, group_means, nearest
+from stages.encoders.search import nearest_on
+from stages.geometry.grid import group_by_cell, group_means
 from stages.geometry.voxels import Voxels
+from stages.runtime.device import to_device
 
 NEIGHBOURS = 12
 CHILDREN = 8
@@ -36,6 +38,14 @@ class Level:
     """(N of the finer level,) rows of this one."""
 
 
+@dataclass(frozen=True)
+class Pyramid:
+    inputs: Tensor
+    """(N, I), of which the first `count` rows are voxels and the others padding."""
+    count: int
+    levels: list[Level]
+
+
 def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> list[Level]:
     sizes = [len(crop) for crop in crops]
     starts = np.cumsum(sizes) - sizes
@@ -51,12 +61,21 @@ def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> l
             # The half voxel keeps the ground, at height zero, inside one layer of cells.
             parents = group_by_cell(finer + np.array([0, 0, 0.5]), 2**depth)
             xyz, lift = group_means(xyz, parents), group_means(lift, parents)
-            neighbours = nearest(xyz + lift, xyz + lift, NEIGHBOURS)
-            children = nearest(finer, xyz + lift, CHILDREN)
+            neighbours = _nearest_in_crop(xyz + lift, xyz + lift, NEIGHBOURS, device)
+            children = _nearest_in_crop(finer, xyz + lift, CHILDREN, device)
         cells = (xyz / 2**depth).astype(np.float32)
         arrays = (_padded(cells), _padded(neighbours).T, _padded(children).T, _padded(parents))
-        levels.append(Level(*(torch.from_numpy(a).contiguous().to(device) for a in arrays)))
+        levels.append(Level(*(to_device(array, device) for array in arrays)))
     return levels
+
+
+def _nearest_in_crop(
+    points: np.ndarray, queries: np.ndarray, k: int, device: torch.device
+) -> np.ndarray:
+    """In a crop of fewer than k points, the nearest stands in for those of another crop."""
+    rows = nearest_on(device, points, queries, k)
+    apart = np.abs(points[:, 2].take(rows) - queries[:, 2:]) > CROP_SPACING / 2
+    return np.where(apart, rows[:, :1], rows)
 
 
 def _padded(rows: np.ndarray) -> np.ndarray:
@@ -132,21 +151,23 @@ class PyramidEncoder(Encoder):
         self.up = nn.ModuleList(_linear_norm(coarse, fine) for fine, coarse in pairwise(up_widths))
         self.output = _linear_norm(up_widths[0], feature_size)
 
-    def forward(self, crops: Sequence[Voxels]) -> Tensor:
-        return self._run(crops, with_context=False)
+    def prepare(self, crops: Sequence[Voxels]) -> Pyramid:
+        inputs = np.concatenate([crop.inputs for crop in crops])
+        levels = build_levels(crops, len(self.local), self.device)
+        return Pyramid(to_device(_padded(inputs), self.device), len(inputs), levels)
+
+    def forward(self, prepared: Pyramid) -> Tensor:
+        return self._run(prepared, with_context=False)
 
     @torch.no_grad()
     def encode(self, voxels: Voxels) -> Tensor:
         """The last layer forgets what seen classes do not need, so the middle levels come too."""
-        return self.eval()._run([voxels], with_context=True)
+        return self.eval()._run(self.prepare([voxels]), with_context=True)
 
-    def _run(self, crops: Sequence[Voxels], with_context: bool) -> Tensor:
-        device = next(self.parameters()).device
-        levels = build_levels(crops, len(self.local), device)
-        inputs = np.concatenate([crop.inputs for crop in crops])
-        x = self.stem(torch.from_numpy(_padded(inputs)).to(device))
+    def _run(self, pyramid: Pyramid, with_context: bool) -> Tensor:
+        x, levels = self.stem(pyramid.inputs), pyramid.levels
         skips, context = [], []
-        ancestors = torch.arange(len(inputs), device=device)
+        ancestors = torch.arange(pyramid.count, device=self.device)
         for depth, level in enumerate(levels):
             if depth:
                 x = self.down[depth - 1](x, levels[depth - 1].xyz / 2, level.xyz, level.children)
@@ -161,4 +182,4 @@ class PyramidEncoder(Encoder):
         for depth in reversed(range(len(skips))):
             coarse = self.up[depth](x).index_select(0, levels[depth + 1].parents)
             x = (skips[depth] + coarse).relu()
-        return torch.cat([self.output(x).relu()[: len(inputs)], *context], dim=1)
+        return torch.cat([self.output(x).relu()[: pyramid.count], *context], dim=1)

@@ -9,6 +9,7 @@ from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
 from stages.geometry.channels import Ranges, channel_ranges, normalise
 from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means, nearest
 from stages.geometry.ground import Ground, lowest_samples
+from stages.geometry.principal_axes import principal_axes
 from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
 
 NEIGHBOURS = 16
@@ -143,15 +144,6 @@ def _heights(xyz: np.ndarray) -> list[np.ndarray]:
     return above + [2 * np.tanh(depth / scale) - 1 for scale in (3, 20)]
 
 
-def principal_axes(xyz: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each neighbourhood's (V, 3) spreads, least first, and (V, 3, 3) axes as columns."""
-    offsets = xyz[neighbours] - xyz[:, None]
-    count = neighbours.shape[1]
-    offsets -= np.full((1, count), 1 / count, np.float32) @ offsets
-    variances, axes = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets / count)
-    return np.sqrt(np.clip(variances, 1e-6, None)), axes
-
-
 def _shape(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
     """Flatness, direction and sparsity. None changes when the cloud turns about z."""
     spreads, axes = principal_axes(xyz, neighbours)
@@ -162,6 +154,6 @@ def _shape(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
         4 * (middle - least) / most - 2,
         4 * least / most - 1,
         2 * np.abs(axes[:, 2, 0]) - 1,
-        4 * np.abs(axes[:, 2, 2]) * linearity,
+        4 * np.abs(axes[:, 2, 1]) * linearity,
         np.log(most + 0.1),
     ]

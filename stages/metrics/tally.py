@@ -1,5 +1,6 @@
 """Counts over every labelled point of a split. They add up scene by scene in constant memory."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,15 @@ class Tally:
                 rows = labels == truth if only_hits else slice(None)
                 counts.append(_table(switch[rows], labels[rows], shape).cumsum(axis=0))
             total += (counts[0][-1] - counts[0] + counts[1])[:-1]
+
+    @property
+    def counts(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    def absorb(self, counts: Mapping[str, np.ndarray]) -> None:
+        """Add another tally's `counts`."""
+        for name, total in self.counts.items():
+            total += counts[name]
 
     @property
     def true_counts(self) -> np.ndarray:

@@ -8,6 +8,7 @@ HEADLINES = {
     "miou": "All mIoU",
     "hmiou": "HmIoU",
 }
+PART_MEANS = {"miou": "mIoU", "instance_miou": "Instance mIoU", "category_miou": "Category mIoU"}
 
 
 def percent(fraction: float | None) -> str:
@@ -31,3 +32,22 @@ def caveats(metrics: dict[str, Any]) -> list[str]:
     elif absent := metrics["absent_classes"]:
         notes.append(f"Not in this split, and left out of the means: {', '.join(absent)}.")
     return notes
+
+
+def spread(figure: dict[str, float]) -> str:
+    return f"{percent(figure['mean'])} ± {percent(figure['std'])}"
+
+
+def few_shot_scope(metrics: dict[str, Any]) -> str:
+    return (
+        f"{sum(metrics['shapes'].values()):,} shapes of '{metrics['split']}'; percent, mean ± "
+        f"deviation over {metrics['repeats']} draws from seed {metrics['seed']}."
+    )
+
+
+def removals(removed: dict[str, dict[str, int]]) -> str:
+    return " ".join(
+        f"Removed {sum(counts.values()):,} repeats of held-out shapes from {split} "
+        f"({counts['same_id']:,} by id, {counts['same_geometry']:,} by geometry)."
+        for split, counts in reversed(removed.items())
+    )

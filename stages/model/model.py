@@ -2,40 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from stages.artifacts.checkpoint import Checkpoint
-from stages.artifacts.manifest import FORMAT_VERSION, require_known_format
-from stages.artifacts.workdir import SETTINGS_FILE, Workdir
+from stages.artifacts.manifest import FORMAT_VERSION
+from stages.artifacts.workdir import Workdir
 from stages.clouds.cloud import Cloud
 from stages.config.settings import InferenceSettings
 from stages.encoders.backbone import Backbone
 from stages.geometry.voxels import Voxels, voxel_tiles
 from stages.model.card import ModelCard
 from stages.model.parts import load_checkpoint, load_examples
+from stages.model.verdict import NO_VERDICT, VERDICT
 from stages.runtime.device import pick_device
-from stages.runtime.errors import InputError, reading
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.evidential_calibration import EvidentialCalibration
 from stages.zero_shot.examples import Examples
 from stages.zero_shot.novelty_calibration import NoveltyCalibration
 from stages.zero_shot.view import View
 
-VERDICT = np.dtype(
-    [
-        ("label", np.int16),  # A position among the model's classes; -1 for a NaN point.
-        ("confidence", np.float32),
-        ("uncertainty", np.float32),
-        # The classifier alone. With a fixed η, the unseen class wins where η exceeds the margin.
-        ("best_seen", np.uint8),
-        ("best_unseen", np.uint8),
-        ("margin", np.float32),
-    ]
-)
-NO_VERDICT = np.array((-1, 0, 1, 0, 0, np.inf), VERDICT)
 PART_STAGES = {
     "encoder": "train-encoder",
     "classifier": "train-classifier",
@@ -85,7 +72,7 @@ class Model:
             verdicts["margin"] = seen.max(axis=1) - unseen.max(axis=1)
         return verdicts
 
-    def save(self, path: Path) -> None:
+    def checkpoint(self) -> Checkpoint:
         parts = {
             "encoder": self.backbone.checkpoint(),
             "classifier": self.classifier.checkpoint(),
@@ -100,27 +87,17 @@ class Model:
             "card": self.card.model_dump(),
             "inference": self.inference.model_dump(),
         }
-        Checkpoint(tensors, facts | {part: parts[part].facts for part in PART_STAGES}).save(path)
+        return Checkpoint(tensors, facts | {part: parts[part].facts for part in PART_STAGES})
 
     @classmethod
-    def open(cls, path: Path, device: str = "auto") -> "Model":
-        """From a workdir or an exported file."""
-        if path.is_dir():
-            if not (path / SETTINGS_FILE).exists():
-                raise InputError(f"{path} is neither a workdir nor an exported model.")
-            return cls.of_workdir(Workdir(path, device=device))
-        whole, target = Checkpoint.load(path), pick_device(device)
-        if "card" not in whole.facts:
-            raise InputError(f"{path} is one stage's checkpoint. Give its workdir, or an export.")
-        require_known_format(whole.facts["format_version"], path)
-        with reading(path, "an e3dpc model"):
-            return cls._assemble(
-                ModelCard(**whole.facts["card"]),
-                {part: Checkpoint(whole.under(part), whole.facts[part]) for part in PART_STAGES},
-                Examples(**{name: t.numpy() for name, t in whole.under("examples").items()}),
-                InferenceSettings(**whole.facts["inference"]),
-                target,
-            )
+    def restore(cls, whole: Checkpoint, device: torch.device) -> "Model":
+        return cls._assemble(
+            ModelCard(**whole.facts["card"]),
+            {part: Checkpoint(whole.under(part), whole.facts[part]) for part in PART_STAGES},
+            Examples(**{name: t.numpy() for name, t in whole.under("examples").items()}),
+            InferenceSettings(**whole.facts["inference"]),
+            device,
+        )
 
     @classmethod
     def of_workdir(cls, workdir: Workdir) -> "Model":
@@ -149,16 +126,3 @@ class Model:
             calibration = EvidentialCalibration.restore(parts["calibration"], classifier)
         backbone = Backbone.restore(parts["encoder"], device)
         return cls(card, backbone, classifier, calibration, examples, inference)
-
-
-def require_model_path(path: Path) -> None:
-    """A model may replace an earlier model, but no other file."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give a file name, such as {path / 'model.e3dpc'}.")
-    if path.exists() and path.stat().st_size and path.suffix != ".e3dpc":
-        try:
-            is_model = "card" in Checkpoint.load(path).facts
-        except InputError:
-            is_model = False
-        if not is_model:
-            raise InputError(f"{path} exists and is not a model. Choose another name.")

@@ -9,6 +9,7 @@ import numpy as np
 from stages.clouds.fields import Fields
 from stages.clouds.source import CHUNK
 from stages.model.card import ModelCard
+from stages.model.verdict import NO_VERDICT
 
 NO_LABEL_COLOR = (128, 128, 128)
 SEEN_COLORS = (
@@ -37,6 +38,16 @@ class Labelling:
     card: ModelCard
     verdicts: np.ndarray
     min_confidence: float = 0.0
+
+    @classmethod
+    def of_fields(cls, card: ModelCard, fields: Fields) -> "Labelling":
+        """From stored predictions."""
+        verdicts = np.full(len(fields["label"]), NO_VERDICT)
+        for name in ("confidence", "uncertainty"):
+            verdicts[name] = fields[name]
+        for label, id_ in enumerate(card.ids):
+            verdicts["label"][fields["label"] == id_] = label
+        return cls(card, verdicts)
 
     def labels(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Positions among the model's classes, or -1."""

@@ -10,6 +10,13 @@ from stages.metrics.iou import confusion_iou, iou_means, mean_f1
 from stages.metrics.tally import BINS, ETAS, Tally
 
 BLUE, GREY, ORANGE, GREEN = "#2f6db5", "#b4bcc6", "#e8710a", "#2e8b57"
+START_NAMES = {"pretrained": "Pre-trained", "scratch": "From scratch"}
+START_COLORS = {"pretrained": BLUE, "scratch": ORANGE}
+BUDGET_AXES = {
+    "shots": "Labelled shapes a category",
+    "points": "Labelled points a shape",
+    "fraction": "Share of the shapes that is labelled",
+}
 BIN_CENTRES = ((np.arange(BINS) + 0.5) / BINS).tolist()
 
 
@@ -141,3 +148,37 @@ def training_curve(points: list[dict[str, float]]) -> go.Figure:
         go.Scatter(x=steps, y=[p[term] for p in points], name=term, mode="lines") for term in terms
     ]
     return _figure(traces, "Step", "Loss", height=280, showlegend=True, yaxis_rangemode="tozero")
+
+
+def _spreads(spreads: list[dict[str, float]]) -> dict[str, Any]:
+    deviations = {"array": [100 * spread["std"] for spread in spreads], "thickness": 1}
+    return {"y": [100 * spread["mean"] for spread in spreads], "error_y": deviations}
+
+
+def budget_curve(curve: list[dict[str, Any]], protocol: str) -> go.Figure:
+    amounts = [entry[protocol] for entry in curve]
+    traces = [
+        go.Scatter(
+            x=amounts,
+            **_spreads([entry[start]["miou"] for entry in curve]),
+            name=name,
+            mode="lines+markers",
+            line_color=START_COLORS[start],
+        )
+        for start, name in START_NAMES.items()
+    ]
+    ticks = {"xaxis_type": "log", "xaxis_tickvals": amounts, "yaxis_hoverformat": ".1f"}
+    return _figure(traces, BUDGET_AXES[protocol], "mIoU", **ticks)
+
+
+def by_category(metrics: dict[str, Any]) -> go.Figure:
+    traces = [
+        go.Bar(
+            x=[escape(category, quote=False) for category in metrics["shapes"]],
+            **_spreads([scores["miou"] for scores in metrics[start]["categories"].values()]),
+            name=name,
+            marker_color=START_COLORS[start],
+        )
+        for start, name in START_NAMES.items()
+    ]
+    return _figure(traces, "", "mIoU", xaxis_type="category", yaxis_hoverformat=".1f")

@@ -1,4 +1,4 @@
-"""The two pages. Each is one file that asks nothing of the network."""
+"""The pages. Each is one file that asks nothing of the network."""
 
 import json
 from typing import Any
@@ -31,15 +31,23 @@ def report_page(
         }
     if metrics["hmiou"] is not None:
         charts["eta"] = figures.eta_sweep(tally)
-    charts = {name: json.loads(chart.to_json()) for name, chart in charts.items()}
-    return _render("report.html", card, scenes, metrics=metrics, charts=charts, curves=list(curves))
+    return render("report.html", card, scenes, charts, metrics=metrics, curves=list(curves))
 
 
-def viewer_page(card: ModelCard, scene: dict[str, Any]) -> bytes:
-    return _render("viewer.html", card, [scene])
+def viewer_page(card: ModelCard, scene: dict[str, Any], shape_up: list[float] | None) -> bytes:
+    return render("viewer.html", card, [scene], {}, shape_up)
 
 
-def _render(template: str, card: ModelCard, scenes: list[dict[str, Any]], **values: Any) -> bytes:
+def render(
+    template: str,
+    card: ModelCard,
+    scenes: list[dict[str, Any]],
+    charts: dict[str, Any],
+    shape_up: list[float] | None = None,
+    **values: Any,
+) -> bytes:
+    """With `shape_up`, the scenes are shapes that stand in that direction."""
+    values["charts"] = {name: json.loads(chart.to_json()) for name, chart in charts.items()}
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
@@ -48,6 +56,7 @@ def _render(template: str, card: ModelCard, scenes: list[dict[str, Any]], **valu
         "seenCount": card.seen_count,
         "colors": class_colors(card).tolist(),
         "scenes": scenes,
+        "shapeUp": shape_up,
     }
     page = pages.get_template(template)
     text = page.render(card=card, viewer=viewer, plotly=get_plotlyjs(), wording=wording, **values)

@@ -2,12 +2,13 @@
 
 import os
 
+import joblib
+
+LIMITS = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
+_AVAILABLE = joblib.cpu_count()
+
 
 def granted_cpus() -> int:
-    """The affinity mask, which is how schedulers grant CPUs, capped by OMP_NUM_THREADS."""
-    if hasattr(os, "sched_getaffinity"):
-        available = len(os.sched_getaffinity(0))
-    else:
-        available = os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(available, int(limit))) if limit.isdigit() else available
+    """The least of the affinity mask, the container's quota and LIMITS."""
+    stated = (os.environ.get(name, "") for name in LIMITS)
+    return max(1, min([_AVAILABLE, *(int(value) for value in stated if value.isdecimal())]))

@@ -2,20 +2,31 @@
 
 import re
 
+import numpy as np
 import torch
 
+from stages.runtime import torchrun
+from stages.runtime.cpus import granted_cpus
 from stages.runtime.errors import InputError
 
 
 def pick_device(name: str) -> torch.device:
+    """It also holds torch to the granted CPUs."""
+    torch.set_num_threads(min(torch.get_num_threads(), granted_cpus()))
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise InputError(f"Unknown device '{name}'. Choose from: auto, cpu, cuda, cuda:N.")
-    device = torch.device(name)
+    device = torch.device(f"cuda:{torchrun.local_rank()}" if name == "cuda" else name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"torch finds no device '{name}' on this machine. Use --device cpu.")
+        raise InputError(f"torch finds no device '{device}' on this machine. Use --device cpu.")
     return device
+
+
+def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """From pinned memory, the copy runs while the CPU goes on."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

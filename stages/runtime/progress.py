@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from stages.runtime import torchrun
+
 log = logging.getLogger("e3dpc")
 
 SECONDS_BETWEEN_LINES = 30
@@ -17,7 +19,7 @@ SECONDS_BETWEEN_LINES = 30
 @contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, note="")`."""
-    on_terminal = sys.stderr.isatty()
+    on_terminal = sys.stderr.isatty() and not torchrun.rank()
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),

@@ -1,14 +1,16 @@
 """The bank: a bounded, class-balanced sample of the trained encoder's features."""
 
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from stages.artifacts.journal import Journal
 from stages.encoders.backbone import Backbone
 from stages.encoders.paper.windowed import WindowedEncoder
 from stages.runtime.progress import progress
-from stages.training.blocks import BlockStore
+from stages.training.blocks import BlockStore, store_blocks
 from stages.training.crops import draw_crops
 
 BANK_FILE = "bank.zarr.zip"
@@ -20,11 +22,11 @@ def draw_bank(
     if not isinstance(backbone.encoder, WindowedEncoder):
         return _sample(backbone, blocks, False, rng)
     # As in the paper, from training windows. Voting over whole scenes would take hours.
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        windows = BlockStore(file, backbone.seen_count)
-        for _ in range(backbone.options.bank_crops):
-            windows.append(*draw_crops(blocks, backbone, 1, rng))
-        return _sample(backbone, windows, True, rng)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        windows = Journal(Path(folder), "windows")
+        crops = (draw_crops(blocks, backbone, 1, rng) for _ in range(backbone.options.bank_crops))
+        store_blocks(windows, 0, chain.from_iterable(crops), backbone.seen_count)
+        return _sample(backbone, BlockStore(windows), True, rng)
 
 
 def _sample(

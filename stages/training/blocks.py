@@ -1,13 +1,18 @@
 """The training scenes as labelled voxels, kept on disk so that memory does not grow with them."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 
+from stages.artifacts.journal import Journal
 from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
 from stages.training.seen_scenes import UNLABELLED, UNSEEN, SeenScene
+
+TYPES = (np.float32, np.float32, np.int32, np.int16, np.int64)
+"""Of a block's arrays, in the order in which they are stored."""
 
 
 @dataclass(frozen=True)
@@ -35,24 +40,45 @@ def scene_blocks(scene: SeenScene, spec: InputSpec) -> Iterator[Block]:
         )
 
 
+def store_blocks(journal: Journal, number: int, blocks: Iterable[Block], class_count: int) -> None:
+    """Append one scene's blocks to this writer's file. They count once the journal has them."""
+    entries = []
+    with (journal.folder / f"{journal.writer}.blocks").open("ab") as file:
+        for block in blocks:
+            arrays = (*vars(block.voxels).values(), block.labels, block.origins)
+            counts = np.bincount(block.labels[block.labels >= 0], minlength=class_count)
+            entries.append([file.tell(), [array.shape for array in arrays], counts.tolist()])
+            for array, kind in zip(arrays, TYPES, strict=True):
+                file.write(np.ascontiguousarray(array, kind).data)
+        file.flush()
+        os.fsync(file.fileno())
+    journal.append({"number": number, "writer": journal.writer, "blocks": entries})
+
+
 class BlockStore:
-    def __init__(self, file: IO[bytes], class_count: int) -> None:
-        self._file = file
-        self._offsets: list[int] = []
-        self.counts = np.zeros((0, class_count), np.int64)
+    """What all writers have stored, in the order of the scenes. Threads may read it at once."""
+
+    def __init__(self, journal: Journal) -> None:
+        records = {record["number"]: record for record in journal.records()}
+        self._places: list[tuple[Path, int, list[list[int]]]] = []
+        counts = []
+        for _, record in sorted(records.items()):
+            path = journal.folder / f"{record['writer']}.blocks"
+            for offset, shapes, voxels in record["blocks"]:
+                self._places.append((path, offset, shapes))
+                counts.append(voxels)
+        self.counts = np.array(counts)
         """(blocks, classes) voxels."""
 
     def __len__(self) -> int:
-        return len(self._offsets)
-
-    def append(self, block: Block) -> None:
-        self._offsets.append(self._file.seek(0, 2))
-        for array in (*vars(block.voxels).values(), block.labels, block.origins):
-            np.save(self._file, array)
-        counts = np.bincount(block.labels[block.labels >= 0], minlength=self.counts.shape[1])
-        self.counts = np.vstack([self.counts, counts])
+        return len(self._places)
 
     def __getitem__(self, number: int) -> Block:
-        self._file.seek(self._offsets[number])
-        xyz, inputs, neighbours, labels, origins = (np.load(self._file) for _ in range(5))
+        path, offset, shapes = self._places[number]
+        with path.open("rb") as file:
+            file.seek(offset)
+            xyz, inputs, neighbours, labels, origins = (
+                np.fromfile(file, kind, np.prod(shape)).reshape(shape)
+                for kind, shape in zip(TYPES, shapes, strict=True)
+            )
         return Block(Voxels(xyz, inputs, neighbours), labels, origins)

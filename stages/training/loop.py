@@ -1,139 +1,164 @@
 """The one training loop. Every network is a module and a function that returns its losses."""
 
-import json
+import io
 import math
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.artifacts.files import replacing, write_bytes
-from stages.artifacts.graph import FOLDERS
+from stages.artifacts.files import write_bytes
 from stages.artifacts.job import Job
-from stages.artifacts.workdir import Workdir
 from stages.config.settings import Training
+from stages.runtime.cpus import granted_cpus
 from stages.runtime.device import mixed_precision
 from stages.runtime.errors import PipelineError
 from stages.runtime.progress import log, progress
-from stages.training.muon import Muon
+from stages.runtime.stopping import Stopped, postponed_stop
+from stages.training.curves import Curve, live_log, write_curve
+from stages.training.optimizers import learning_rate, make_optimizers
+from stages.training.team import ALONE, Team
 
-Losses = Callable[[np.random.Generator], dict[str, Tensor]]
-"""Draws a batch with the generator, and returns named, weighted terms whose sum is minimised."""
+Draw = Callable[[np.random.Generator], Any]
+"""Makes a batch. It runs ahead in another thread, so all its randomness is the generator's."""
+Losses = Callable[[Any], dict[str, Tensor]]
+"""From a batch (or, without a Draw, the generator) to named terms whose sum is minimised."""
 
-CURVE_FILE = "training.jsonl"
 CURVE_POINTS = 100
+STEPS_BETWEEN_LOGS = 20
 SECONDS_BETWEEN_SAVES = 30
-WARM_UP, DECAY = 0.05, 0.7
-TENFOLD_DECAY_STEPS = 75_000
-MUON_MIN_WIDTH = 24
+MOST_LOADERS = 4
 
 
-def seeded(seed: int, *stream: int) -> np.random.Generator:
-    """Seed torch, and return a generator. Each step reseeds, so resuming needs no saved state."""
-    rng = np.random.default_rng([seed, *stream])
+def seeded(seed: int) -> np.random.Generator:
+    """Seed torch, and return a generator."""
+    rng = np.random.default_rng([seed])
     torch.manual_seed(int(rng.integers(2**63)))
     return rng
 
 
 def train(
-    network: nn.Module, losses: Losses, options: Training, seed: int, name: str, job: Job | None
+    network: nn.Module,
+    losses: Losses,
+    options: Training,
+    seed: int,
+    name: str,
+    job: Job | None,
+    draw: Draw | None = None,
+    team: Team = ALONE,
 ) -> None:
     """`name` is the settings section. With a job, training resumes and leaves its curve."""
     device = next(network.parameters()).device
-    optimizers = _optimizers(network, options)
+    optimizers = make_optimizers(network, options)
     saved = job.scratch / f"{name}.pt" if job else None
     start, curve = _restore(saved, network, optimizers) if saved and saved.exists() else (0, [])
-    last_save = time.monotonic()
+    losses, last_save = team.sharing_gradients(network, losses), time.monotonic()
+    steps = range(start, options.steps)
     network.train()
-    with progress(name, options.steps, start) as advance:
-        for step in range(start, options.steps):
-            terms = losses(seeded(seed, step + 1))
-            total = torch.stack(list(terms.values())).sum()
-            if not math.isfinite(value := total.item()):
+    with (
+        postponed_stop() as stop,
+        progress(name, options.steps, start) as advance,
+        live_log(job if team.leads else None, start) as record,
+        closing(_batches(draw, seed, steps, team.rank, device)) as batches,
+    ):
+        for step, batch in zip(steps, batches, strict=True):
+            terms, rate = losses(batch), learning_rate(options, step)
+            stacked = torch.stack(list(terms.values()))
+            _descend(network, stacked.sum(), optimizers, rate, options.gradient_clip)
+            # All processes must see the same loss, and stop at the same step.
+            *values, stopping = team.mean(
+                torch.cat([stacked.detach(), stacked.new_tensor([stop.made])])
+            )
+            if not math.isfinite(sum(values)):
                 raise PipelineError(
                     f"The {name}'s loss became NaN or infinite at step {step + 1}, so nothing was "
                     f"saved. Lower {name}.learning_rate (now {options.learning_rate:g})."
                 )
-            network.zero_grad()
-            total.backward()
-            if options.gradient_clip:
-                nn.utils.clip_grad_value_(network.parameters(), options.gradient_clip)
-            with mixed_precision(device):
-                for optimizer in optimizers:
-                    optimizer.param_groups[0]["lr"] = learning_rate(options, step)
-                    optimizer.step()
-
+            point = {term: round(value, 5) for term, value in zip(terms, values, strict=True)}
+            last = bool(stopping) or step + 1 == options.steps
             if step % math.ceil(options.steps / CURVE_POINTS) == 0:
-                point = {term: round(loss.item(), 5) for term, loss in terms.items()}
-                curve.append(json.dumps({"step": step + 1} | point))
-            if saved and time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
-                _save(saved, network, optimizers, step + 1, curve)
+                curve.append({"step": step + 1} | point)
+            if step % STEPS_BETWEEN_LOGS == 0 or last:
+                record(step + 1, {f"loss/{k}": v for k, v in point.items()} | {"rate": rate})
+            if saved and (last or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES):
+                if team.leads:
+                    _save(saved, network, optimizers, step + 1, curve)
                 last_save = time.monotonic()
-            advance(note=f"loss {value:.3f}")
-    network.eval()
+            if stopping:
+                team.wait()  # torchrun would end the leader as soon as another process had gone.
+                raise Stopped
+            advance(note=f"loss {sum(values):.3f}")
+    team.share_buffers(network.eval())
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise PipelineError(f"The {name}'s weights became NaN. Lower {name}.learning_rate.")
-    if job:
-        write_bytes(job.out / CURVE_FILE, "".join(f"{line}\n" for line in curve).encode())
+    if job and team.leads:
+        write_curve(job.out, curve)
 
 
-def learning_rate(options: Training, step: int) -> float:
-    done = step / options.steps
-    factor = {
-        "trapezoid": min((step + 1) / options.steps / WARM_UP, (1 - done) / DECAY, 1),
-        "constant": 1,
-        "polynomial": (1 - done) ** 0.9,
-        "exponential": 0.1 ** (step / TENFOLD_DECAY_STEPS),
-    }
-    return options.learning_rate * factor[options.schedule]
+def _batches(
+    draw: Draw | None, seed: int, steps: range, rank: int, device: torch.device
+) -> Generator[Any, None, None]:
+    """Each step's randomness comes from its number, so resuming needs no state but that."""
+
+    def load(step: int) -> tuple[int, Any]:
+        rng = np.random.default_rng([seed, step + 1, rank])
+        torch_seed = int(rng.integers(2**63))
+        return torch_seed, draw(rng) if draw else rng
+
+    # A GPU leaves the CPUs to the loaders. On a CPU, one keeps up.
+    loaders = min(granted_cpus(), MOST_LOADERS) if device.type == "cuda" else 1
+    for torch_seed, batch in _ahead(load, steps, loaders) if draw else map(load, steps):
+        torch.manual_seed(torch_seed)
+        yield batch
 
 
-def read_curves(workdir: Workdir) -> dict[str, list[dict[str, float]]]:
-    """The loss terms of each network that was trained, by its artifact's name."""
-    stages = ("train-encoder", "train-decoder", "train-classifier", "calibrate")
-    paths = {FOLDERS[stage]: workdir.require(stage) / CURVE_FILE for stage in stages}
-    return {
-        name: [json.loads(line) for line in path.read_text().splitlines()]
-        for name, path in paths.items()
-        if path.exists()
-    }
+def _ahead(load: Callable[[int], Any], steps: range, threads: int) -> Iterator[Any]:
+    with ThreadPoolExecutor(threads) as pool:
+        coming: deque[Future[Any]] = deque()
+        for step in steps:
+            coming.append(pool.submit(load, step))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        yield from (future.result() for future in coming)
 
 
-def _optimizers(network: nn.Module, options: Training) -> list[torch.optim.Optimizer]:
-    rate, decay = options.learning_rate, options.weight_decay
-    if options.optimizer == "sgd":
-        return [
-            torch.optim.SGD(
-                network.parameters(), rate, momentum=options.momentum, weight_decay=decay
-            )
-        ]
-    matrices: list[Tensor] = []
-    others: list[Tensor] = []
-    for weights in network.parameters():
-        wide = weights.ndim == 2 and min(weights.shape) >= MUON_MIN_WIDTH
-        (matrices if wide and options.optimizer == "muon" else others).append(weights)
-    adam = torch.optim.AdamW(others, rate, weight_decay=decay, fused=True)
-    return [adam, Muon(matrices, rate, decay)] if matrices else [adam]
+def _descend(
+    network: nn.Module,
+    loss: Tensor,
+    optimizers: list[torch.optim.Optimizer],
+    rate: float,
+    clip: float | None,
+) -> None:
+    network.zero_grad()
+    loss.backward()
+    if clip:
+        nn.utils.clip_grad_value_(network.parameters(), clip)
+    with mixed_precision(loss.device):
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
 
 
 def _save(
-    path: Path,
-    network: nn.Module,
-    optimizers: list[torch.optim.Optimizer],
-    step: int,
-    curve: list[str],
+    path: Path, network: nn.Module, optimizers: list[torch.optim.Optimizer], step: int, curve: Curve
 ) -> None:
     states = [network.state_dict(), *(optimizer.state_dict() for optimizer in optimizers)]
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        torch.save({"step": step, "curve": curve, "states": states}, file)
+    # Through memory, because torch reports a full disk as an error of its own.
+    packed = io.BytesIO()
+    torch.save({"step": step, "curve": curve, "states": states}, packed)
+    write_bytes(path, packed.getvalue())
 
 
 def _restore(
     path: Path, network: nn.Module, optimizers: list[torch.optim.Optimizer]
-) -> tuple[int, list[str]]:
+) -> tuple[int, Curve]:
     saved = torch.load(path, map_location="cpu", weights_only=True)
     network.load_state_dict(saved["states"][0])
     for optimizer, state in zip(optimizers, saved["states"][1:], strict=True):

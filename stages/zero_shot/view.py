@@ -8,9 +8,10 @@ from scipy.special import softmax
 
 from stages.encoders.backbone import Backbone
 from stages.geometry.grid import group_by_cell, nearest
+from stages.geometry.principal_axes import principal_axes
 from stages.geometry.segments import segment, segment_means, voxel_graph
 from stages.geometry.tiles import COLUMN
-from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels, depth_below_top, principal_axes
+from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels, depth_below_top
 
 PATCH_PRICE, REGION_PRICE = 0.15, 0.4
 CHANNEL_WEIGHT = 0.3

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.geometry.grid import nearest
+from stages.encoders.search import nearest_on
+from stages.runtime.device import to_device
 
 PIECE_VALUES = 2**21
 
@@ -32,7 +33,7 @@ class Neighbourhoods:
         starts = np.cumsum([0, *map(len, sources)])
         joined = np.concatenate([own + start for own, start in zip(rows, starts, strict=False)])
         points, centres, flat = (
-            torch.from_numpy(array).to(device)
+            to_device(array, device)
             for array in (np.concatenate(sources), np.concatenate(supports), joined)
         )
         return cls(flat, (gather(points, flat) - centres[:, None]).float(), len(sources))
@@ -41,7 +42,7 @@ class Neighbourhoods:
     def nearest(
         cls, sources: list[np.ndarray], supports: list[np.ndarray], k: int, device: torch.device
     ) -> "Neighbourhoods":
-        rows = [nearest(a, b, k) for a, b in zip(sources, supports, strict=True)]
+        rows = [nearest_on(device, a, b, k) for a, b in zip(sources, supports, strict=True)]
         return cls.of(sources, supports, rows, device)
 
 

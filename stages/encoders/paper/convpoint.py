@@ -10,7 +10,7 @@ from torch.nn.functional import linear, normalize
 from stages.encoders.layers import mlp
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
 from stages.encoders.paper.windowed import WindowedEncoder, turned
-from stages.geometry.grid import nearest
+from stages.encoders.search import nearest_on
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows
 
@@ -80,11 +80,12 @@ class ConvPoint(WindowedEncoder):
     def run(self, clouds: list[np.ndarray], channels: Tensor, rng: np.random.Generator) -> Tensor:
         x = channels if self.channel_count else channels.new_ones(len(channels), 3)
         size, levels, skips = len(clouds[0]), [], []
-        rows = [nearest(cloud, cloud, DOWN[0][1]) for cloud in clouds]
+        rows = [nearest_on(x.device, cloud, cloud, DOWN[0][1]) for cloud in clouds]
         for depth, (divisor, k, _) in enumerate(DOWN):
             sources = clouds
             if depth:
-                rows = rows if depth == 1 else [nearest(cloud, cloud, k) for cloud in sources]
+                if depth > 1:
+                    rows = [nearest_on(x.device, cloud, cloud, k) for cloud in sources]
                 picks = [least_used_sample(own, max(size // divisor, 2), rng) for own in rows]
                 clouds = [cloud[pick] for cloud, pick in zip(sources, picks, strict=True)]
                 rows = [own[pick] for own, pick in zip(rows, picks, strict=True)]

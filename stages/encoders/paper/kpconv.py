@@ -16,7 +16,8 @@ from stages.encoders.layers import mlp
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
 from stages.encoders.paper.residual import Bottleneck, decode
 from stages.encoders.paper.windowed import WindowedEncoder, turned
-from stages.geometry.grid import group_by_cell, group_means, nearest
+from stages.encoders.search import nearest_on
+from stages.geometry.grid import group_by_cell, group_means
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows
 
@@ -67,7 +68,10 @@ def ball_neighbourhoods(
     sources: list[np.ndarray], supports: list[np.ndarray], device: torch.device
 ) -> Neighbourhoods:
     """The nearest points within the radius, as many as nine in ten supports have at most."""
-    found = [nearest(a, b, MOST_NEIGHBOURS, RADIUS) for a, b in zip(sources, supports, strict=True)]
+    found = [
+        nearest_on(device, a, b, MOST_NEIGHBOURS, RADIUS)
+        for a, b in zip(sources, supports, strict=True)
+    ]
     present = np.concatenate([rows < len(a) for rows, a in zip(found, sources, strict=True)])
     k = max(int(np.percentile(present.sum(axis=1), KEPT_PERCENTILE)), 1)
     # The nearest point stands in for a missing one, which changes no maximum.

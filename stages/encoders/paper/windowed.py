@@ -14,6 +14,7 @@ from stages.encoders.base import Encoder
 from stages.geometry.grid import nearest
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows
+from stages.runtime.device import to_device
 
 WINDOWS_PER_BATCH = 4
 CHANNEL_SCALE = 0.25
@@ -37,16 +38,16 @@ class WindowedEncoder(Encoder):
     def for_voting(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
         return crop
 
-    def forward(self, crops: Sequence[Voxels]) -> Tensor:
-        inputs = np.concatenate([crop.inputs for crop in crops])
+    def forward(self, prepared: Sequence[Voxels]) -> Tensor:
+        inputs = np.concatenate([crop.inputs for crop in prepared])
         columns = [inputs[:, self.spec.columns(name)][:, :-1] for name in self.spec.channels]
         channels = CHANNEL_SCALE * np.concatenate([inputs[:, :0], *columns], axis=1)
         # Sampling follows the step's seed in training, and is fixed afterwards.
         rng = np.random.default_rng(int(torch.randint(2**62, ())) if self.training else 0)
-        return self.run([crop.xyz for crop in crops], self.tensor(channels), rng)
+        return self.run([crop.xyz for crop in prepared], self.tensor(channels), rng)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(next(self.parameters()).device)
+        return to_device(array, self.device)
 
     @torch.no_grad()
     def encode(self, voxels: Voxels) -> Tensor:

@@ -1,5 +1,5 @@
 "use strict";
-const { names, seenCount, colors, scenes } = JSON.parse(document.getElementById("viewer-data").textContent);
+const { names, seenCount, colors, scenes, shapeUp } = JSON.parse(document.getElementById("viewer-data").textContent);
 const element = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const css = (rgb) => `rgb(${rgb.map(Math.round).join(",")})`;
@@ -40,7 +40,19 @@ const MODES = {
 let scene = scenes[0], mode = "Prediction", visible = [], picked = null;
 const clicks = [];
 const axis = (rows, part) => rows.map((i) => scene.xyz[3 * i + part]);
-const heights = () => scene.xyz.filter((_, place) => place % 3 === 2);
+const UP = shapeUp ?? [0, 0, 1];
+const vector = ([x, y, z]) => ({ x, y, z });
+// Only an orbit lets another axis than z be up.
+const VIEWPOINT = shapeUp
+  ? { dragmode: "orbit", camera: { up: vector(UP), eye: vector(UP.map((part) => (part ? part : 1.7))) } }
+  : { camera: { eye: vector([0.5, -0.9, 1.75]) } };
+
+function heights() {
+  const along = UP.findIndex((part) => part);
+  const z = scene.xyz.filter((_, place) => place % 3 === along).map((value) => value * UP[along]);
+  const bottom = z.reduce((a, b) => Math.min(a, b), 0);
+  return z.map((value) => value - bottom);
+}
 
 function draw() {
   if (!scene[MODES[mode].needs]) mode = "Prediction";
@@ -70,7 +82,7 @@ function draw() {
       margin: { l: 0, r: 0, t: 0, b: 0 },
       showlegend: false,
       uirevision: scene.name,
-      scene: { aspectmode: "data", xaxis: hidden, yaxis: { ...hidden }, zaxis: { ...hidden }, camera: { eye: { x: 0.5, y: -0.9, z: 1.75 } } },
+      scene: { aspectmode: "data", xaxis: hidden, yaxis: { ...hidden }, zaxis: { ...hidden }, ...VIEWPOINT },
     },
     { responsive: true, displaylogo: false },
   );
@@ -80,7 +92,7 @@ function open(chosen) {
   scene = chosen;
   // A ceiling, which shows as many points at the top, would hide the room.
   const z = heights(), top = z.reduce((a, b) => Math.max(a, b), 0);
-  element("cut").value = z.filter((height) => height > 0.85 * top).length > 0.15 * z.length ? 85 : 100;
+  element("cut").value = !shapeUp && z.filter((height) => height > 0.85 * top).length > 0.15 * z.length ? 85 : 100;
   return draw();
 }
 
@@ -123,7 +135,7 @@ open(scene).then((plot) => {
   plot.on("plotly_unhover", () => (hovered = null));
   plot.addEventListener("pointerdown", (event) => (pressed = event), true);
   plot.addEventListener("pointerup", (event) => {
-    if (!hovered || !pressed || Math.hypot(event.x - pressed.x, event.y - pressed.y) > 3) return;
+    if (shapeUp || !hovered || !pressed || Math.hypot(event.x - pressed.x, event.y - pressed.y) > 3) return;
     element("teaching").open = true;
     changeClicks(() => (picked = hovered));
   }, true);

@@ -6,7 +6,7 @@ from scipy.stats import mannwhitneyu
 
 from stages.metrics.iou import confusion_iou, iou_means
 from stages.metrics.tally import ETAS, Tally
-from stages.model.model import VERDICT
+from stages.model.verdict import VERDICT
 from stages.zero_shot.evidence import calibrated
 
 

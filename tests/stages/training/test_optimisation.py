@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from stages.config.settings import Training
-from stages.training.loop import learning_rate
 from stages.training.muon import orthogonalised
+from stages.training.optimizers import learning_rate
 
 
 @pytest.mark.parametrize("shape", [(24, 64), (64, 24)])

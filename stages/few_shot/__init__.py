@@ -1,0 +1,1 @@
+"""Part segmentation from few labels."""

@@ -1,0 +1,121 @@
+"""The embedding under a part head: fine-tuning it, and labelling shapes with it."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor, nn
+
+from stages.artifacts.job import Job
+from stages.config.settings import EmbeddingSettings, FinetuneSettings
+from stages.encoders.pyramid import Pyramid
+from stages.few_shot.budget import LabelledShape
+from stages.few_shot.embedding import drawing_chances, make_embedding
+from stages.runtime.device import mixed_precision, to_device
+from stages.shapes.parts import Parts
+from stages.shapes.sample import Sample
+from stages.training.loop import train
+
+HEAD_GAIN = 3
+"""The heads start from zero, and would otherwise learn as slowly as the pre-trained layers."""
+SMOOTHING = 0.1
+SPECK_OF_PART, SPECK_OF_SHAPE = 0.25, 0.03
+"""A predicted part is a speck if it is below both these shares: of its usual size, and of all."""
+OTHER_CATEGORY = -1e4
+
+
+class Segmenter(nn.Module):
+    usual_shares: Tensor
+    known: Tensor
+
+    def __init__(self, size: EmbeddingSettings, parts: Parts) -> None:
+        super().__init__()
+        self.size, self.parts, self.categories = size, parts, list(parts.categories)
+        self.embedding = make_embedding(size)
+        self.part_head = nn.Linear(size.feature_size, len(parts.names))
+        self.category_head = nn.Linear(2 * size.feature_size, len(self.categories))
+        for weights in (*self.part_head.parameters(), *self.category_head.parameters()):
+            nn.init.zeros_(weights)
+        self.register_buffer("usual_shares", torch.zeros(len(parts.names)))
+        self.register_buffer("known", torch.zeros(len(self.categories), dtype=torch.bool))
+
+    @property
+    def known_categories(self) -> list[str]:
+        return list(compress(self.categories, self.known.tolist()))
+
+    def forward(self, pyramid: Pyramid, sizes: list[int]) -> tuple[Tensor, Tensor]:
+        """(V, parts) logits of all voxels, and (B, categories) of the shapes of those sizes."""
+        features = self.embedding(pyramid)
+        # Detached: guessing the category serves `predict`, and must not change a score.
+        pooled = [torch.cat([f.mean(0), f.amax(0)]) for f in features.detach().split(sizes)]
+        guesses = self.category_head(torch.stack(pooled)).float() * HEAD_GAIN
+        logits = self.part_head(features).float() * HEAD_GAIN
+        return logits, guesses.masked_fill(~self.known, OTHER_CATEGORY)
+
+    def fit(
+        self, shapes: Sequence[LabelledShape], options: FinetuneSettings, seed: int, job: Job | None
+    ) -> None:
+        device, chances = self.embedding.device, drawing_chances([s.category for s in shapes])
+        self._note_usual_shares(shapes)
+
+        def draw(rng: np.random.Generator) -> Any:
+            batch = [shapes[n] for n in rng.choice(len(shapes), options.shapes_per_step, p=chances)]
+            pyramid = self.embedding.prepare([s.sample.varied(options.warp, rng) for s in batch])
+            categories = np.array([self.categories.index(shape.category) for shape in batch])
+            sizes = [len(shape.sample) for shape in batch]
+            # Only the voxels with a labelled point take part, by their category's labels alone.
+            targets = [self._targets(shape) for shape in batch]
+            rows = np.flatnonzero(np.concatenate([s.counts.any(axis=1) for s in batch]))
+            labels = np.repeat([labels for labels, _ in targets], sizes, axis=0)[rows]
+            arrays = rows, labels, np.concatenate([values for _, values in targets]), categories
+            return pyramid, sizes, *(to_device(array, device) for array in arrays)
+
+        def losses(batch: Any) -> dict[str, Tensor]:
+            pyramid, sizes, rows, labels, targets, categories = batch
+            with mixed_precision(device):
+                logits, guesses = self(pyramid, sizes)
+            own = logits.index_select(0, rows).gather(1, labels.clamp(min=0))
+            log_chances = own.masked_fill(labels < 0, OTHER_CATEGORY).T.log_softmax(0).T
+            return {
+                "parts": -(log_chances * targets).sum() / len(sizes),
+                "category": nn.functional.cross_entropy(guesses, categories),
+            }
+
+        train(self, losses, options, seed, "finetune", job, draw)
+
+    def _targets(self, shape: LabelledShape) -> tuple[np.ndarray, np.ndarray]:
+        """The category's (P,) labels and its labelled voxels' (L, P) weights, padded to the most
+        parts of any category. A part weighs as the root of its size, since IoU ignores size."""
+        labels, width = self.parts.labels[shape.category], max(map(len, self.parts.labels.values()))
+        counts = shape.counts[shape.counts.any(axis=1)]
+        weights = counts / np.sqrt(counts.sum(axis=0).clip(1))
+        weights = weights / weights.sum() + SMOOTHING / weights.size
+        padding = width - len(labels)
+        return np.array([*labels, *[-1] * padding]), np.pad(weights, ((0, 0), (0, padding)))
+
+    def _note_usual_shares(self, shapes: Sequence[LabelledShape]) -> None:
+        for number, (category, labels) in enumerate(self.parts.labels.items()):
+            if own := [s.counts.sum(0) / s.counts.sum() for s in shapes if s.category == category]:
+                usual = np.sum(own, axis=0) / np.count_nonzero(own, axis=0).clip(1)
+                self.usual_shares[labels.start : labels.stop] = torch.from_numpy(usual)
+                self.known[number] = True
+
+    @torch.no_grad()
+    def describe(self, samples: Sequence[Sample]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each shape, its (V, parts) logits and its (categories,) probabilities."""
+        sizes = [len(sample) for sample in samples]
+        logits, guesses = self.eval()(self.embedding.prepare([s.plain() for s in samples]), sizes)
+        pieces = (piece.numpy() for piece in logits.cpu().split(sizes))
+        return list(zip(pieces, guesses.softmax(1).cpu().numpy(), strict=True))
+
+    def probabilities(self, logits: np.ndarray, category: str) -> np.ndarray:
+        """(V, parts) logits to (V, the category's parts). A stray speck of a part that the shape
+        lacks would cost that part's whole IoU, so specks are dropped."""
+        own = slice(self.parts.labels[category].start, self.parts.labels[category].stop)
+        logits, usual = logits[:, own], self.usual_shares[own].cpu().numpy()
+        shares = np.bincount(logits.argmax(axis=1), minlength=len(usual)) / len(logits)
+        kept = (shares >= np.minimum(SPECK_OF_PART * usual, SPECK_OF_SHAPE)) & (usual > 0)
+        return softmax(logits + OTHER_CATEGORY * ~kept, axis=1)

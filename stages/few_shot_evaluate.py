@@ -1,0 +1,84 @@
+"""Fine-tune from the pre-trained embedding and from scratch, on the same labels, and compare."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from stages.artifacts.files import write_bytes, write_json
+from stages.artifacts.job import build
+from stages.artifacts.manifest import digest
+from stages.artifacts.workdir import Workdir
+from stages.few_shot.budget import Budget
+from stages.few_shot.latest import REPORTS_FOLDER, remember_trial
+from stages.few_shot.part_model import PartModel
+from stages.few_shot.summary import summarise
+from stages.few_shot.trials import STARTS, Study, Trial
+from stages.report.few_shot import few_shot_page
+from stages.runtime.device import pick_device
+from stages.runtime.progress import log
+from stages.training.curves import read_curves
+from stages.training.seen_scenes import evenly_spaced
+
+PICTURED_SHAPES = 12
+
+
+def few_shot_evaluate(
+    workdir: Workdir,
+    budgets: Sequence[Budget],
+    categories: Sequence[str] = (),
+    split: str | None = None,
+    repeats: int = 3,
+    seed: int | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """`seed` picks the draws, and leaves pre-training alone. The result has each budget under
+    `curve`, and the largest one's keys beside it."""
+    study = Study(workdir, split, categories)
+    workdir.require("few-shot pretrain")
+    seed = workdir.settings.seed if seed is None else seed
+    budgets, curve = sorted(set(budgets), key=lambda budget: budget.amount), []
+    for budget in budgets:
+        _warn_of_small_categories(study, budget)
+        folders: dict[str, list[Path]] = {start: [] for start in STARTS}
+        for repeat, start in product(range(repeats), STARTS):
+            trial = Trial(budget, seed, repeat, start)
+            work = partial(study.run, trial)
+            folders[start].append(build(workdir, study.target(trial), work, force))
+        curve.append(summarise(budget, folders))
+
+    asked = digest([study.name, [budget.name for budget in budgets], repeats, seed])[:8]
+    folder = workdir.path / REPORTS_FOLDER / f"{study.split}-{budgets[-1].name}-{asked}"
+    metrics = {
+        "dataset": workdir.settings.table.name,
+        "split": study.split,
+        "shapes": {category: len(names) for category, names in study.scored.items()},
+        "seed": seed,
+        "repeats": repeats,
+        "protocol": budgets[0].protocol,
+        "removed": study.index.removed_counts,
+        **curve[-1],
+        "curve": curve,
+        "report": str(folder / "report.html"),
+    }
+    write_json(folder / "metrics.json", metrics)
+    write_bytes(folder / "report.html", _page(study, metrics, folders))
+    remember_trial(workdir, study.target(Trial(budgets[-1], seed, 0, "pretrained")))
+    return metrics
+
+
+def _warn_of_small_categories(study: Study, budget: Budget) -> None:
+    small = [f"{c} ({len(n)})" for c, n in study.training.items() if len(n) < budget.amount]
+    if budget.protocol == "shots" and small:
+        log.warning("Too few for %s, so all are used: %s.", budget, ", ".join(small))
+
+
+def _page(study: Study, metrics: dict[str, Any], folders: dict[str, list[Path]]) -> bytes:
+    """The pictures are of evenly spaced shapes, by the first draw's models."""
+    device = pick_device(study.workdir.device)
+    models = {start: PartModel.of_trial(some[0], device) for start, some in folders.items()}
+    each = max(PICTURED_SHAPES // len(study.scored), 1)
+    names = (name for some in study.scored.values() for name in evenly_spaced(some, each))
+    curves = read_curves(study.workdir, ["few-shot pretrain"])
+    return few_shot_page(metrics, models, dict(study.index.read(names)), curves)

@@ -1,0 +1,1 @@
+"""Single objects, as against scenes: how they are stored, sampled and grouped."""
