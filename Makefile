@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint vectors
+.PHONY: demo test lint bench vectors
 
 demo: .venv/.installed
 	$(BIN)/e3dpc demo
@@ -13,6 +13,10 @@ lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# On generated data, in a few minutes. Keep the machine otherwise idle.
+bench: .venv/.installed
+	for name in room reading encoders scaling; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # Recomputes the class vectors that ship with the package. It downloads the text model.
 vectors: .venv/.installed

@@ -11,11 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from measure import print_table, room
 
-from stages.clouds.cloud import Cloud
-from stages.config.layers import read_table
 from stages.config.settings import EncoderSettings
-from stages.datasets.rooms import furnished_room
 from stages.encoders.catalog import input_spec, make_encoder
 from stages.geometry.grid import nearest
 from stages.geometry.voxels import NEIGHBOURS, InputSpec, Voxels, voxel_tiles
@@ -31,12 +29,9 @@ REPEATS = 3
 
 
 def windows(spec: InputSpec, count: int, points: int) -> list[Voxels]:
-    ids = {entry.name: entry.ids[0] for entry in read_table("demo").classes}
-    crops = []
+    crops, rng = [], np.random.default_rng(0)
     for number in range(count):
-        rng = np.random.default_rng(number)
-        xyz, color, _ = furnished_room(rng, ids, density=800)
-        voxels = next(voxel_tiles(Cloud(xyz, {"color": color}), spec, 10**7)).voxels
+        voxels = next(voxel_tiles(room(number, density=800), spec, 10**7)).voxels
         distances = np.linalg.norm(voxels.xyz[:, :2] - rng.choice(voxels.xyz)[:2], axis=1)
         crops.append(voxels.take(np.sort(np.argsort(distances)[:points])))
     return crops
@@ -51,7 +46,8 @@ def seconds(options: EncoderSettings, spec: InputSpec, crops: list[Voxels]) -> t
         if options.name != "pyramid":
             return encoder(crops)
         # Its finest neighbours come with the voxels, and must be paid for here.
-        return encoder([replace(c, neighbours=nearest(c.xyz, c.xyz, NEIGHBOURS)) for c in crops])
+        searched = [replace(c, neighbours=nearest(c.xyz, c.xyz, NEIGHBOURS)) for c in crops]
+        return encoder(encoder.prepare(searched))
 
     def step() -> None:
         optimizer.zero_grad()
@@ -66,7 +62,7 @@ def seconds(options: EncoderSettings, spec: InputSpec, crops: list[Voxels]) -> t
 
 def main() -> None:
     keep_freed_memory(of_any_size=True)
-    print("| Encoder | Input | Forward | Training step |\n|---|---|---|---|")
+    rows = []
     for name, voxel_size, channels, count, points in CASES:
         options = EncoderSettings(name=name, crops_per_step=count, points_per_step=count * points)
         spec = input_spec(options, voxel_size, channels)
@@ -74,8 +70,9 @@ def main() -> None:
         times = zip(
             seconds(options, spec, crops), seconds(EncoderSettings(), spec, crops), strict=True
         )
-        cells = " | ".join(f"{own / default:.1f}× ({own:.2f} s)" for own, default in times)
-        print(f"| {name} | {count} × {points:,} points | {cells} |")
+        cells = [f"{own / default:.1f}× ({own:.2f} s)" for own, default in times]
+        rows.append([name, f"{count} × {points:,} points", *cells])
+    print_table(["Encoder", "Input", "Forward", "Training step"], rows)
 
 
 if __name__ == "__main__":

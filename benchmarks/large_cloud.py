@@ -1,19 +1,17 @@
 """Time and peak memory of `e3dpc predict` on a 2 M-point and a 20 M-point LAZ.
 
-Both are mosaics of one real tile, so they measure speed and memory, not accuracy. Linux only.
+Both are mosaics of one real tile, so they measure speed and memory, not accuracy.
 
 Usage: python benchmarks/large_cloud.py TILE.laz MODEL
 """
 
 import math
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import laspy
+from measure import e3dpc, print_table
 
 SIZES = (2_000_000, 20_000_000)
 
@@ -30,26 +28,21 @@ def write_mosaic(tile: laspy.LasData, points: int, path: Path) -> None:
             writer.write_points(part[: points - number * len(tile)])
 
 
-def measure(path: Path, model: str) -> tuple[float, float]:
-    """Seconds for the whole command, and its peak resident memory in GiB."""
-    arguments = ["predict", str(path), "--model", model, "--out", str(path.parent / "out")]
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "e3dpc_cli", *arguments], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("predict failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 2**20
-
-
 def main(tile_path: str, model: str) -> None:
     tile, results = laspy.read(tile_path), []
     with tempfile.TemporaryDirectory() as folder:
         for size in SIZES:
-            write_mosaic(tile, size, Path(folder, f"{size}.laz"))
-            results.append(measure(Path(folder, f"{size}.laz"), model))
-    print("| Points | Time | Peak memory |\n|---|---|---|")
-    for size, (seconds, memory) in zip(SIZES, results, strict=True):
-        print(f"| {size:,} | {seconds / results[0][0]:.1f}× ({seconds:.0f} s) | {memory:.2f} GiB |")
+            write_mosaic(tile, size, path := Path(folder, f"{size}.laz"))
+            results.append(e3dpc("predict", path, "--model", model, "--out", Path(folder, "out")))
+    rows = [
+        [
+            f"{size:,}",
+            f"{run.seconds / results[0].seconds:.1f}× ({run.seconds:.0f} s)",
+            f"{run.gibibytes:.2f} GiB",
+        ]
+        for size, run in zip(SIZES, results, strict=True)
+    ]
+    print_table(["Points", "Time", "Peak memory"], rows)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from stages.model.card import ModelCard
 from stages.model.parts import load_affinity, load_backbone, load_checkpoint, load_examples
 from stages.runtime.device import pick_device
 from stages.runtime.progress import log
+from stages.runtime.spill import spill
 from stages.training.blocks import scene_blocks
 from stages.training.loop import seeded
 from stages.training.seen_scenes import seen_scene_numbers, seen_scenes
@@ -43,15 +44,17 @@ def _work(job: Job) -> None:
             )
     calibration: NoveltyCalibration | EvidentialCalibration
     if settings.calibration.method == "novelty":
-        calibration = NoveltyCalibration.fit(
-            list(_reference_views(workdir)),
-            classifier,
-            settings.calibration,
-            [entry.name for entry in settings.seen_classes],
-            settings.descriptions,
-            load_affinity(workdir),
-            seeded(settings.seed),
-        )
+        with spill(job.scratch) as views:
+            calibration = NoveltyCalibration.fit(
+                _reference_views(workdir),
+                views,
+                classifier,
+                settings.calibration,
+                [entry.name for entry in settings.seen_classes],
+                settings.descriptions,
+                load_affinity(workdir),
+                seeded(settings.seed),
+            )
     else:
         calibration = EvidentialCalibration.fit(load_examples(workdir), classifier, job, device)
     calibration.checkpoint().save(job.out / checkpoint.FILE_NAME)

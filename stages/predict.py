@@ -19,6 +19,7 @@ from stages.outputs.las import WIDE_CLASSES, write_las
 from stages.outputs.paths import (
     LAS_SUFFIXES,
     find_inputs,
+    identity,
     plan_outputs,
     require_replaceable,
     source_mark,
@@ -68,13 +69,14 @@ def predict(
         raise InputError(f"--out {out} is a file. Give a folder.")
     inputs, unmatched = find_inputs(patterns, out)
     batch, plan = Batch(errors=list(map(str, unmatched))), plan_outputs(inputs, out, options.laz)
+    protected = set(map(identity, inputs))
     receipts = Receipts([model.checkpoint().fingerprint(), asdict(replace(options, force=False))])
     for path, target in (shard or Shard()).of(plan.items()):
         try:
             if summary := receipts.find(path, target):
                 log.info("%s: %s is already done", path, target)
             else:
-                require_replaceable(target, source_mark(path), inputs, options.force)
+                require_replaceable(target, source_mark(path), protected, options.force)
                 summary = _label_file(path, target, model, options, classified)
                 receipts.keep(path, target, summary)
             batch.outputs.append(summary)

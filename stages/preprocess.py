@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ from stages.shapes.packs import pack_shapes, shape_counts
 TARGET = Target("preprocess")
 BYTES_PER_WORKER = 2**25
 """Less raw data than this is read sooner than a worker starts."""
+SCENES_PER_ROUND = 16
 ERRORS_SHOWN = 20
 DEMO_FOLDER = "demo-data"
 
@@ -108,9 +109,11 @@ def _write_index(job: Job, splits: dict[str, list[str]], counts: dict[str, Count
 def _converted(pending: dict[str, SceneSource], parallel: bool) -> Iterator[tuple[str, Outcome]]:
     raw_bytes = sum(path.stat().st_size for scene in pending.values() for path in scene.files)
     workers = min(granted_cpus(), 1 + raw_bytes // BYTES_PER_WORKER) if parallel else 1
-    yield from Parallel(workers, return_as="generator_unordered", batch_size=1)(
-        delayed(_read)(name, scene) for name, scene in pending.items()
-    )
+    tasks = (delayed(_read)(name, scene) for name, scene in pending.items())
+    with Parallel(workers, return_as="generator_unordered", batch_size=1) as parallel_map:
+        # In rounds, or the workers' results would pile up in memory before a slow disk.
+        while some := list(islice(tasks, workers * SCENES_PER_ROUND)):
+            yield from parallel_map(some)
 
 
 def _read(name: str, source: SceneSource) -> tuple[str, Outcome]:

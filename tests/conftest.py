@@ -4,7 +4,8 @@ import pytest
 from hypothesis import settings
 
 from stages.datasets.demo import write_demo
-from tests.helpers import TINY, e3dpc, sets
+from stages.datasets.demo_shapes import write_labelled_shapes
+from tests.helpers import TINY, TINY_SHAPES, e3dpc, sets
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -56,3 +57,23 @@ def model(trained, tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "model.e3dpc"
     e3dpc("export", "--workdir", trained, "--out", path)
     return path
+
+
+@pytest.fixture(scope="session")
+def small_shapes(tmp_path_factory):
+    counts = {"train": 4, "val": 1, "test": 2}
+    return write_labelled_shapes(tmp_path_factory.mktemp("shapes"), counts, points=200)
+
+
+@pytest.fixture(scope="session")
+def _pretrained(tmp_path_factory, small_shapes):
+    workdir = tmp_path_factory.mktemp("pretrained")
+    e3dpc("preprocess", "--dataset", small_shapes, "--workdir", workdir, *TINY_SHAPES)
+    e3dpc("few-shot", "pretrain", "--workdir", workdir)
+    return workdir
+
+
+@pytest.fixture
+def shape_workdir(_pretrained, tmp_path):
+    """A pre-trained run that the test may change."""
+    return shutil.copytree(_pretrained, tmp_path / "shape-run")

@@ -40,6 +40,11 @@ TINY = sets(
     "classifier.steps=20",
     "calibration.steps=20",
 )
+TINY_SHAPES = sets(
+    "embedding={voxels: 60, widths: [24, 24], depths: [1, 1], feature_size: 24}",
+    "pretrain={steps: 4, shapes_per_step: 4}",
+    "finetune={steps: 4, shapes_per_step: 12}",
+)
 
 
 @dataclass
@@ -85,6 +90,12 @@ def weights(workdir):
     return {
         path.parent.name: path.read_bytes() for path in workdir.glob("[!.]*/checkpoint.safetensors")
     }
+
+
+def fingerprints(workdir):
+    """Of each artifact's whole content."""
+    paths = {path.parent.relative_to(workdir): path for path in workdir.rglob("manifest.json")}
+    return {str(name): json.loads(path.read_text())["fingerprint"] for name, path in paths.items()}
 
 
 def room(seed, density=25):

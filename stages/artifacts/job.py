@@ -67,7 +67,7 @@ def build(
                     return folder
                 with locked(folder, shard):
                     whole.close()
-                    work(job)
+                    _work_on_steady_inputs(job, plan, work)
                 log.info("%s: shard done. The same command without --shard merges.", target.stage)
                 return folder
     current = workdir.status(target).folder or folder
@@ -123,9 +123,9 @@ def _complete(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> No
     workdir, target = job.workdir, job.target
     folder = workdir.path / target.folder
     try:
-        work(job)
+        _work_on_steady_inputs(job, plan, work)
     except PipelineError:
-        if not any(job.out.iterdir()):
+        if not any(job.out.glob("*")):
             shutil.rmtree(side_folder(folder, "partial"))
         raise
     for leftover in (*job.out.rglob(".*.tmp"), job.out / manifest.FILE_NAME):
@@ -140,6 +140,22 @@ def _complete(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> No
     shutil.rmtree(side_folder(folder, "partial"))
     workdir.refresh(target)
     log.info("%s: done in %.1f s", target.stage, seconds)
+
+
+def _work_on_steady_inputs(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> None:
+    """Readers take no lock, so a rival with other settings can replace an input meanwhile. What
+    was made from it must then go, however the work ended."""
+    folders = {stage: job.workdir.require(stage) for stage in plan["inputs"]}
+    try:
+        work(job)
+    finally:
+        for stage, folder in folders.items():
+            if manifest.Manifest.read(folder).fingerprint != plan["inputs"][stage]:
+                shutil.rmtree(job.out.parent, ignore_errors=True)
+                raise PipelineError(
+                    f"Another process replaced {folder} during {job.target.stage}, so nothing was "
+                    "kept. Give jobs with different settings a --workdir each."
+                )
 
 
 def _swap(new: Path, folder: Path) -> None:

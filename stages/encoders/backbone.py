@@ -37,9 +37,9 @@ class Backbone(nn.Module):
     def describe(self, voxels: Voxels, is_window: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each voxel's feature, context and inputs side by side, and its (V, seen) logits."""
         encoder = self.encoder
-        learnt = encoder(encoder.prepare([voxels])) if is_window else encoder.encode(voxels)
-        logits = self.head(learnt[:, : self.encoder.feature_size])
-        return np.concatenate([learnt.cpu().numpy(), voxels.inputs], axis=1), logits.cpu().numpy()
+        learnt = [encoder(encoder.prepare([voxels]))] if is_window else encoder.encode(voxels)
+        columns = [*(part.cpu() for part in learnt), torch.from_numpy(voxels.inputs)]
+        return torch.cat(columns, dim=1).numpy(), self.head(learnt[0]).cpu().numpy()
 
     def checkpoint(self) -> Checkpoint:
         facts: dict[str, Any] = {

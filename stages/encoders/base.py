@@ -34,6 +34,6 @@ class Encoder(nn.Module, ABC):
         return nn.Linear(self.feature_size, classes)
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> Tensor:
-        """(V, F + context) for a whole tile, once trained."""
-        return self.eval()(self.prepare([voxels]))
+    def encode(self, voxels: Voxels) -> list[Tensor]:
+        """The (V, F) features of a whole tile, once trained, and then any (V, C) context."""
+        return [self.eval()(self.prepare([voxels]))]

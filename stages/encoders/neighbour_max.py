@@ -14,6 +14,8 @@ def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
 
 
 def _running_max(values: Tensor, neighbours: Tensor) -> Tensor:
+    if not values.is_cpu:
+        return values[neighbours].amax(0)  # A GPU has the bandwidth, and prefers few kernels.
     best = values.index_select(0, neighbours[0])
     other = torch.empty_like(best)
     for rows in neighbours[1:]:

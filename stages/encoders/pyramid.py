@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from stages.encoders.base import Encoder
+from stages.encoders.layers import Linear, LinearNorm
 from stages.encoders.neighbour_max import neighbour_max
 from stages.encoders.search import nearest_on
 from stages.geometry.grid import group_by_cell, group_means
@@ -85,28 +86,23 @@ def _padded(rows: np.ndarray) -> np.ndarray:
     return np.resize(rows, (len(rows) + -len(rows) % step, *rows.shape[1:]))
 
 
-def _linear_norm(inputs: int, outputs: int, gain: float = 1.0) -> nn.Sequential:
-    norm = nn.BatchNorm1d(outputs)
-    nn.init.constant_(norm.weight, gain)
-    return nn.Sequential(nn.Linear(inputs, outputs, bias=False), norm)
-
-
 class Gather(nn.Module):
     """max over neighbours j of W x_j + P (p_j - p_i). Both maps are linear, so each is applied
     once per point."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.values = nn.Linear(inputs, outputs, bias=False)
-        self.offsets = nn.Linear(3, outputs, bias=False)
+        self.values = Linear(inputs, outputs, bias=False)
+        self.offsets = Linear(3, outputs, bias=False)
         self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, x: Tensor, sources: Tensor, targets: Tensor, neighbours: Tensor) -> Tensor:
         values = self.values(x)
         # Differences of coordinates need more precision than bfloat16 has.
         with torch.autocast(x.device.type, enabled=False):
-            pooled = neighbour_max(values + self.offsets(sources), neighbours)
-            pooled = pooled - self.offsets(targets)
+            placed = self.offsets(sources)
+            pooled = neighbour_max(values + placed, neighbours)
+            pooled = pooled - (placed if targets is sources else self.offsets(targets))
         return self.norm(pooled.to(values.dtype))
 
 
@@ -115,11 +111,11 @@ class Block(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.values = nn.Linear(width, width, bias=False)
+        self.values = Linear(width, width, bias=False)
         self.norm = nn.BatchNorm1d(width)
         nn.init.constant_(self.norm.weight, 0.3)
         self.mlp = nn.Sequential(
-            nn.Linear(width, 2 * width), nn.ReLU(inplace=True), _linear_norm(2 * width, width, 0.3)
+            Linear(width, 2 * width), nn.ReLU(inplace=True), LinearNorm(2 * width, width, 0.3)
         )
 
     def forward(self, x: Tensor, neighbours: Tensor) -> Tensor:
@@ -136,9 +132,9 @@ class PyramidEncoder(Encoder):
         self.feature_size = feature_size
         self.context_size = sum(w for depth, w in enumerate(widths) if depth in CONTEXT_LEVELS)
         self.stem = nn.Sequential(
-            _linear_norm(inputs, widths[0]),
+            LinearNorm(inputs, widths[0]),
             nn.ReLU(inplace=True),
-            _linear_norm(widths[0], widths[0]),
+            LinearNorm(widths[0], widths[0]),
         )
         self.down = nn.ModuleList(Gather(finer, width) for finer, width in pairwise(widths))
         self.local = nn.ModuleList(Gather(width, width) for width in widths)
@@ -147,9 +143,9 @@ class PyramidEncoder(Encoder):
         ]
         self.all_blocks = nn.ModuleList(block for level in self.blocks for block in level)
         up_widths = [max(width, feature_size) for width in widths]
-        self.skips = nn.ModuleList(map(_linear_norm, widths, up_widths))
-        self.up = nn.ModuleList(_linear_norm(coarse, fine) for fine, coarse in pairwise(up_widths))
-        self.output = _linear_norm(up_widths[0], feature_size)
+        self.skips = nn.ModuleList(map(LinearNorm, widths, up_widths))
+        self.up = nn.ModuleList(LinearNorm(coarse, fine) for fine, coarse in pairwise(up_widths))
+        self.output = LinearNorm(up_widths[0], feature_size)
 
     def prepare(self, crops: Sequence[Voxels]) -> Pyramid:
         inputs = np.concatenate([crop.inputs for crop in crops])
@@ -157,14 +153,14 @@ class PyramidEncoder(Encoder):
         return Pyramid(to_device(_padded(inputs), self.device), len(inputs), levels)
 
     def forward(self, prepared: Pyramid) -> Tensor:
-        return self._run(prepared, with_context=False)
+        return self._run(prepared, with_context=False)[0]
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> Tensor:
+    def encode(self, voxels: Voxels) -> list[Tensor]:
         """The last layer forgets what seen classes do not need, so the middle levels come too."""
         return self.eval()._run(self.prepare([voxels]), with_context=True)
 
-    def _run(self, pyramid: Pyramid, with_context: bool) -> Tensor:
+    def _run(self, pyramid: Pyramid, with_context: bool) -> list[Tensor]:
         x, levels = self.stem(pyramid.inputs), pyramid.levels
         skips, context = [], []
         ancestors = torch.arange(pyramid.count, device=self.device)
@@ -177,9 +173,9 @@ class PyramidEncoder(Encoder):
             skips.append(self.skips[depth](x))
             if with_context and depth in CONTEXT_LEVELS:
                 ancestors = level.parents[ancestors]
-                context.append(x[ancestors])
+                context.append(x.index_select(0, ancestors))
         x = skips.pop().relu()
         for depth in reversed(range(len(skips))):
             coarse = self.up[depth](x).index_select(0, levels[depth + 1].parents)
-            x = (skips[depth] + coarse).relu()
-        return torch.cat([self.output(x).relu()[: pyramid.count], *context], dim=1)
+            x = coarse.add_(skips[depth]).relu_()
+        return [self.output(x).relu_()[: pyramid.count], *context]

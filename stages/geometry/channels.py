@@ -3,6 +3,7 @@
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.geometry.grid import group_means
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -24,6 +25,15 @@ def channel_ranges(cloud: Cloud) -> Ranges:
         else:
             ranges[name] = (0.0, 1.0)
     return ranges
+
+
+def voxel_means(
+    name: str, values: np.ndarray, voxel_of_row: np.ndarray, zero: float, unit: float
+) -> np.ndarray:
+    """(N, width) raw values to each voxel's mean of the normalised ones."""
+    if name == "color" and values.dtype.kind in "iu":  # Linear and finite: the mean may go first.
+        return normalise(name, group_means(values, voxel_of_row), zero, unit)
+    return group_means(normalise(name, values, zero, unit), voxel_of_row)
 
 
 def normalise(name: str, values: np.ndarray, zero: float, unit: float) -> np.ndarray:

@@ -1,26 +1,53 @@
 """Grouping points by grid cell, and finding their neighbours."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from stages.runtime.cpus import granted_cpus
+from stages.runtime.cpus import granted_cpus, threaded
+
+R = TypeVar("R")
+DENSE_CELLS = 8
+"""With up to this many cells for each point, marking them in a table is faster than sorting."""
+THREADED_POINTS = 200_000
 
 
 def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
     """(N, D) points to (N,) cell numbers from 0, which do not depend on the points' order."""
-    keys = np.zeros(len(points), np.int64)
-    for axis in points.T:
-        cells = np.floor(axis / size).astype(np.int64)
+
+    def cells_along(axis: np.ndarray) -> tuple[np.ndarray, int]:
+        cells = np.empty(len(axis), np.int64)
+        np.floor(axis if size == 1 else axis / size, out=cells, casting="unsafe")
         cells -= cells.min()
-        if int(keys.max() + 1) * int(cells.max() + 1) >= 2**63:  # Stray points, far away.
+        return cells, int(cells.max()) + 1
+
+    (keys, span), *others = for_each_column(cells_along, points)
+    for cells, count in others:
+        if span * count >= 2**63:  # Stray points, far away.
             keys = np.unique(keys, return_inverse=True)[1]
-        keys = keys * (cells.max() + 1) + cells
-    return np.unique(keys, return_inverse=True)[1]
+            span = len(keys)
+        keys *= count
+        keys += cells
+        span *= count
+    if span > DENSE_CELLS * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    occupied = np.zeros(span, bool)
+    occupied[keys] = True
+    numbers = np.empty(span, np.int64)
+    numbers[occupied] = np.arange(np.count_nonzero(occupied))
+    return numbers.take(keys)
+
+
+def for_each_column(work: Callable[[np.ndarray], R], values: np.ndarray) -> list[R]:
+    """NumPy is slow along the short rows of (N, C) values, and threads can share the columns."""
+    return threaded(work, values.T) if len(values) > THREADED_POINTS else list(map(work, values.T))
 
 
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(N, C) values to (G, C) float64 means."""
-    sums = [np.bincount(groups, weights=column) for column in values.T]
+    sums = for_each_column(lambda column: np.bincount(groups, weights=column), values)
     return np.stack(sums, axis=1) / np.bincount(groups)[:, None]
 
 

@@ -4,12 +4,17 @@ Neighbouring segments merge while the variance that this adds is worth the borde
 removes: a greedy, parallel descent on the Mumford-Shah energy.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from stages.runtime.cpus import threaded
+
 LINKS = 6
-LINKS_AT_ONCE = 2048
+LINKS_AT_ONCE = 1024
+LINKS_PER_THREAD = 16 * LINKS_AT_ONCE
 PATIENCE = (0.1, 0.1, 0.3, 0.3, 0.3, *[1.0] * 15)
 """The share of the border's price that each round may spend, so the cheapest merges go first."""
 
@@ -23,18 +28,11 @@ def voxel_graph(neighbours: np.ndarray) -> sparse.csr_array:
     return graph + graph.T
 
 
-def membership(groups: np.ndarray) -> sparse.csr_array:
+def membership(groups: np.ndarray) -> sparse.csc_array:
     """(G, N) ones. Multiplying by it sums rows by group."""
     count = len(groups)
-    ones = (np.ones(count, np.float32), groups, np.arange(count + 1))
-    return sparse.csc_array(ones, shape=(groups.max() + 1, count)).tocsr()
-
-
-def contract(graph: sparse.csr_array, groups: np.ndarray) -> sparse.csr_array:
-    """The links between groups, without those inside one."""
-    members = membership(groups)
-    merged = members @ graph @ members.T
-    return (merged - sparse.diags_array(merged.diagonal())).tocsr()
+    ones = (np.ones(count, np.float32), groups, np.arange(count + 1, dtype=groups.dtype))
+    return sparse.csc_array(ones, shape=(groups.max() + 1, count))
 
 
 def segment_means(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
@@ -43,39 +41,68 @@ def segment_means(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
     return ((membership(segments) @ values).T / sizes).T
 
 
+@dataclass(frozen=True)
+class Borders:
+    """Each pair of adjoining segments once, with the number of links between them."""
+
+    first: np.ndarray
+    second: np.ndarray
+    links: np.ndarray
+
+    @classmethod
+    def of(cls, graph: sparse.csr_array) -> "Borders":
+        rows = np.repeat(np.arange(graph.shape[0]), np.diff(graph.indptr))
+        upper = np.flatnonzero(rows < graph.indices)
+        return cls(rows.take(upper), graph.indices.take(upper), graph.data.take(upper))
+
+    def contracted(self, groups: np.ndarray) -> "Borders":
+        """The borders between groups of the segments."""
+        a, b, count = groups.take(self.first), groups.take(self.second), int(groups.max()) + 1
+        outer = np.flatnonzero(a != b)
+        a, b = a.take(outer), b.take(outer)
+        pairs = (self.links.take(outer), (np.minimum(a, b), np.maximum(a, b)))
+        summed = sparse.csr_array(pairs, shape=(count, count))
+        rows = np.repeat(np.arange(count), np.diff(summed.indptr))
+        return Borders(rows, summed.indices, summed.data)
+
+
 def segment(
-    traits: np.ndarray, graph: sparse.csr_array, border_price: float, segments: np.ndarray
-) -> np.ndarray:
-    """(V, C) traits to (V,) segment numbers, by merging the given `segments` further."""
-    sums, sizes = membership(segments) @ traits, np.bincount(segments).astype(np.float32)
-    graph = contract(graph, segments)
+    sums: np.ndarray, sizes: np.ndarray, borders: Borders, border_price: float
+) -> tuple[np.ndarray, Borders]:
+    """Merge segments, given their (S, C) summed traits and (S,) sizes. Returns the (S,) number
+    of what each has become part of, and the borders that remain."""
+    merged, sizes, costs = np.arange(len(sizes)), sizes.astype(np.float32), None
     for patience in PATIENCE:
-        links = sparse.triu(graph, 1, format="coo")
-        a, b = links.row, links.col
-        gaps = _squared_gaps(sums / sizes[:, None], a, b)
-        costs = gaps / (1 / sizes[a] + 1 / sizes[b]) / links.data
-        cheap = costs < patience * border_price
-        a, b, costs = a[cheap], b[cheap], costs[cheap]
-        if not len(costs):
+        if costs is None:
+            a, b = borders.first, borders.second
+            gaps = _squared_gaps(sums / sizes[:, None], a, b)
+            costs = gaps / (1 / sizes.take(a) + 1 / sizes.take(b)) / borders.links
+        if not len(cheap := np.flatnonzero(costs < patience * border_price)):
             continue
+        a, b, costs = borders.first.take(cheap), borders.second.take(cheap), costs.take(cheap)
         best = np.full(len(sizes), np.inf, costs.dtype)
         np.minimum.at(best, a, costs)
         np.minimum.at(best, b, costs)
         # Only the smaller of a pair chooses, so a sliver cannot join two large segments.
-        chosen = costs == best[np.where(sizes[a] <= sizes[b], a, b)]
-        joins = sparse.coo_array((costs[chosen] + 1, (a[chosen], b[chosen])), shape=graph.shape)
+        chosen = np.flatnonzero(costs == best.take(np.where(sizes.take(a) <= sizes.take(b), a, b)))
+        starts = np.append(0, np.bincount(a.take(chosen), minlength=len(sizes)).cumsum())
+        joins = sparse.csr_array((np.ones(len(chosen)), b.take(chosen), starts), (len(sizes),) * 2)
         groups = connected_components(joins, directed=False)[1]
-        members = membership(groups)
-        segments, graph = groups[segments], contract(graph, groups)
-        sums, sizes = members @ sums, members @ sizes
-    return segments
+        merged, borders, costs = groups.take(merged), borders.contracted(groups), None
+        sums, sizes = membership(groups) @ sums, np.bincount(groups, sizes).astype(np.float32)
+    return merged, borders
 
 
 def _squared_gaps(means: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """In pieces that fit a CPU's cache: all links at once would take a gigabyte a tile."""
     result = np.empty(len(a), means.dtype)
-    for start in range(0, len(a), LINKS_AT_ONCE):
-        piece = slice(start, start + LINKS_AT_ONCE)
-        gaps = means.take(a[piece], axis=0) - means.take(b[piece], axis=0)
-        result[piece] = np.einsum("ij,ij->i", gaps, gaps)
+
+    def fill(start: int) -> None:
+        for first in range(start, min(start + LINKS_PER_THREAD, len(a)), LINKS_AT_ONCE):
+            piece = slice(first, first + LINKS_AT_ONCE)
+            gaps = means.take(a[piece], axis=0)
+            gaps -= means.take(b[piece], axis=0)
+            result[piece] = np.einsum("ij,ij->i", gaps, gaps)
+
+    threaded(fill, range(0, len(a), LINKS_PER_THREAD))
     return result

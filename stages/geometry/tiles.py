@@ -7,6 +7,8 @@ import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
+from stages.geometry.grid import for_each_column, group_by_cell
+from stages.runtime.cpus import threaded
 from stages.runtime.errors import InputError
 
 COLUMN = 16
@@ -20,6 +22,9 @@ POINTS_PER_VOXEL_COST = 30
 # Files quantise coordinates. An odd phase keeps them off the cell borders, where the last bit
 # of a moved cloud would decide the voxel.
 GRID_PHASE = 0.3183099
+STEPS_PER_METRE = 1e5
+CHUNKS_AT_ONCE = 3
+CACHED_POINTS = 2**15
 
 
 Box = tuple[np.ndarray, np.ndarray]
@@ -32,8 +37,10 @@ class Tile:
     """(N,) the cloud's points in this tile, halo included."""
     xyz: np.ndarray
     """(N, 3) their positions, in voxels from the cloud's lowest corner."""
-    owned: np.ndarray
-    """(N,) false in the halo. Each finite point is owned by exactly one tile."""
+    voxel_of_row: np.ndarray
+    """(N,)"""
+    owned: np.ndarray | slice
+    """Selects the points outside the halo. Each finite point is owned by exactly one tile."""
     origin: np.ndarray
     """(3,) that corner, in metres."""
 
@@ -41,61 +48,90 @@ class Tile:
 class Tiling:
     """Boxes that own at most `budget` voxels, or else a single column.
 
-    The cloud's arrays are read a chunk at a time, so they may be mapped from disk.
+    A large cloud's arrays are read a chunk at a time, so they may be mapped from disk.
     """
 
     def __init__(self, cloud: Cloud, voxel_size: float, budget: int) -> None:
         self._cloud, self._voxel_size = cloud, voxel_size
-        chunks = [cloud.take(slice(start, start + CHUNK)) for start in range(0, len(cloud), CHUNK)]
-        bounds = [_bounds(chunk) for chunk in chunks]
-        self._origin = np.min([low for low, _ in bounds], axis=0)
-        span = (np.max([high for _, high in bounds], axis=0) - self._origin).max()
+        step = CHUNK * (CHUNKS_AT_ONCE if len(cloud) <= CHUNKS_AT_ONCE * CHUNK else 1)
+        chunks = {
+            start: cloud.take(slice(start, start + step)) for start in range(0, len(cloud), step)
+        }
+        bounds = np.array([for_each_column(_bounds, chunk.xyz) for chunk in chunks.values()])
+        if has_gaps := not np.isfinite(bounds).all():
+            finite = (chunk.xyz[chunk.finite()] for chunk in chunks.values())
+            bounds = np.array([for_each_column(_bounds, xyz) for xyz in finite])
+        self._origin = bounds[..., 0].min(axis=0)
+        span = (bounds[..., 1].max(axis=0) - self._origin).max()
         if span / voxel_size > MAX_SPAN_VOXELS:
             raise InputError(
                 f"The points span {span:.3g} m, which no scan does. Remove the stray ones."
             )
 
-        # For each chunk: its finite rows sorted by column, the columns' keys, and their sizes.
-        self._index, costs = [], []
-        for chunk in chunks:
-            rows = np.flatnonzero(chunk.finite()).astype(np.int32)
-            x, y, z = self._on_grid(chunk.xyz[rows]).T.astype(np.int64)
-            keys = x // COLUMN << 32 | y // COLUMN
-            keys, slots, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-            self._index.append((rows[np.argsort(slots, kind="stable")], keys, sizes))
-            voxels = np.sort(slots << 40 | z << 8 | x % COLUMN << 4 | y % COLUMN)
-            voxels = voxels[np.diff(voxels, prepend=-1) > 0]
-            costs.append(np.bincount(voxels >> 40) + sizes / POINTS_PER_VOXEL_COST)
-        keys, slots = np.unique(
-            np.concatenate([part[1] for part in self._index]), return_inverse=True
-        )
-        counts = np.bincount(slots, weights=np.concatenate(costs))
-        self.boxes = list(_boxes(_columns(keys), counts, budget)) if len(keys) else []
+        # For each chunk: its start, its columns' keys, and each point's place among them.
+        self._index: list[tuple[int, np.ndarray, np.ndarray]] = []
+        costs = []
+        for start, chunk in chunks.items():
+            rows = np.flatnonzero(chunk.finite()) if has_gaps else np.arange(len(chunk))
+            if not len(rows):
+                continue
+            tile = self._gridded(rows, chunk.xyz[rows] if has_gaps else chunk.xyz, slice(None))
+            keys, column_of_voxel, cost = _survey_columns(tile)
+            places = np.full(len(chunk), len(keys), np.int32)
+            places[rows if has_gaps else slice(None)] = column_of_voxel.take(tile.voxel_of_row)
+            self._index.append((start, keys, places))
+            costs.append(cost)
+        self.boxes: list[Box] = []
+        if costs:
+            every_key = np.concatenate([keys for _, keys, _ in self._index])
+            keys, slots = np.unique(every_key, return_inverse=True)
+            counts = np.bincount(slots, weights=np.concatenate(costs))
+            self.boxes = list(_boxes(_columns(keys), counts, budget))
+        # A room is one chunk and one tile, which is then at hand already.
+        self._only = tile if len(chunks) == len(self.boxes) == 1 else None
 
     def tile(self, box: Box, halo: int) -> Tile:
+        if self._only:
+            return self._only
         low, high = box
         parts, owned = [], []
-        for number, (rows, keys, sizes) in enumerate(self._index):
+        for start, keys, places in self._index:
             taken = _inside(_columns(keys), low - halo, high + halo)
             if taken.any():
-                parts.append(rows[np.repeat(taken, sizes)].astype(np.int64) + number * CHUNK)
-                owned.append(np.repeat(_inside(_columns(keys[taken]), low, high), sizes[taken]))
+                rows = np.flatnonzero(np.append(taken, False).take(places))
+                parts.append(start + rows)
+                owned.append(_inside(_columns(keys), low, high).take(places[rows]))
         rows = np.concatenate(parts)
-        return Tile(
-            rows,
-            self._on_grid(self._cloud.xyz.take(rows, axis=0)),
-            np.concatenate(owned),
-            self._origin,
-        )
+        return self._gridded(rows, self._cloud.xyz.take(rows, axis=0), np.concatenate(owned))
 
-    def _on_grid(self, xyz: np.ndarray) -> np.ndarray:
-        return np.round(xyz - self._origin, 5) / self._voxel_size + GRID_PHASE
+    def _gridded(self, rows: np.ndarray, xyz: np.ndarray, owned: np.ndarray | slice) -> Tile:
+        axes = np.empty((3, len(xyz)))
+
+        def convert(start: int) -> None:
+            piece = axes[:, start : start + CACHED_POINTS]
+            np.subtract(xyz[start : start + CACHED_POINTS].T, self._origin[:, None], out=piece)
+            piece *= STEPS_PER_METRE
+            np.rint(piece, out=piece)
+            piece *= 1 / (STEPS_PER_METRE * self._voxel_size)
+            piece += GRID_PHASE
+
+        threaded(convert, range(0, len(xyz), CACHED_POINTS))
+        return Tile(rows, axes.T, group_by_cell(axes.T, 1), owned, self._origin)
 
 
-def _bounds(chunk: Cloud) -> tuple[list[float], list[float]]:
-    axes = chunk.xyz[chunk.finite()].T
-    lows = [float(axis.min(initial=np.inf)) for axis in axes]
-    return lows, [float(axis.max(initial=-np.inf)) for axis in axes]
+def _bounds(axis: np.ndarray) -> tuple[float, float]:
+    axis = np.ascontiguousarray(axis)
+    return float(axis.min(initial=np.inf)), float(axis.max(initial=-np.inf))
+
+
+def _survey_columns(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns' keys, each voxel's place among them, and each column's cost in voxels."""
+    sizes = np.bincount(tile.voxel_of_row)
+    members = np.empty(len(sizes), np.int64)
+    members[tile.voxel_of_row] = np.arange(len(tile.xyz))
+    x, y = tile.xyz[members, :2].T.astype(np.int64) // COLUMN
+    keys, places = np.unique(x << 32 | y, return_inverse=True)
+    return keys, places.astype(np.int32), np.bincount(places, 1 + sizes / POINTS_PER_VOXEL_COST)
 
 
 def _columns(keys: np.ndarray) -> np.ndarray:

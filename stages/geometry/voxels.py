@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
-from stages.geometry.channels import Ranges, channel_ranges, normalise
+from stages.geometry.channels import Ranges, channel_ranges, voxel_means
 from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means, nearest
 from stages.geometry.ground import Ground, lowest_samples
 from stages.geometry.principal_axes import principal_axes
@@ -92,7 +92,7 @@ def voxel_tiles(
     ranges, tiling = channel_ranges(cloud), Tiling(cloud, spec.voxel_size, budget)
     ground = None
     if len(tiling.boxes) > 1 and spec.geometry:
-        bare = (_barycentres(tiling.tile(box, halo=0))[0] for box in tiling.boxes)
+        bare = (_barycentres(tiling.tile(box, halo=0)) for box in tiling.boxes)
         ground = Ground(np.concatenate([lowest_samples(xyz) for xyz in bare]))
     for box in tiling.boxes:
         tile = tiling.tile(box, spec.halo_columns)
@@ -100,17 +100,15 @@ def voxel_tiles(
             yield _voxelise(cloud, tile, spec, ranges, ground)
 
 
-def _barycentres(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-    """(V, 3) positions, and each point's (N,) voxel."""
-    voxel_of_row = group_by_cell(tile.xyz, 1)
+def _barycentres(tile: Tile) -> np.ndarray:
     # Rounding hides the order of summation, which would otherwise break ties among neighbours.
-    return np.round(group_means(tile.xyz, voxel_of_row) * 4096) / 4096, voxel_of_row
+    return np.round(group_means(tile.xyz, tile.voxel_of_row) * 4096) / 4096
 
 
 def _voxelise(
     cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges, ground: Ground | None
 ) -> VoxelTile:
-    xyz, voxel_of_row = _barycentres(tile)
+    xyz, voxel_of_row = _barycentres(tile), tile.voxel_of_row
     if spec.geometry:
         xyz[:, 2] = (ground or Ground(lowest_samples(xyz))).heights(xyz)
     else:
@@ -122,8 +120,9 @@ def _voxelise(
     if spec.geometry:
         inputs[:, :GEOMETRY_INPUTS] = np.column_stack([*_heights(xyz), *_shape(xyz, neighbours)])
     for name in ranges.keys() & spec.channels:
-        values = normalise(name, cloud.channels[name][tile.rows], *ranges[name])
-        means = group_means(values, voxel_of_row)
+        values = cloud.channels[name]
+        values = values if len(values) == len(tile.rows) else values.take(tile.rows, axis=0)
+        means = voxel_means(name, values, voxel_of_row, *ranges[name])
         inputs[:, spec.columns(name)] = np.column_stack([means, np.ones(len(xyz))])
     voxels = Voxels(xyz, inputs, neighbours)
     return VoxelTile(voxels, tile.rows[tile.owned], voxel_of_row[tile.owned])

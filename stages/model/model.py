@@ -23,6 +23,7 @@ from stages.zero_shot.examples import Examples
 from stages.zero_shot.novelty_calibration import NoveltyCalibration
 from stages.zero_shot.view import View
 
+RECORD = np.dtype((np.void, VERDICT.itemsize))
 PART_STAGES = {
     "encoder": "train-encoder",
     "classifier": "train-classifier",
@@ -48,9 +49,15 @@ class Model:
     ) -> np.ndarray:
         """(N,) of VERDICT."""
         verdicts = np.empty(len(cloud), VERDICT) if out is None else out
-        verdicts[:] = NO_VERDICT
+        # As plain bytes, NumPy copies a record at once instead of field by field.
+        records = verdicts.view(RECORD)
+        records[:] = NO_VERDICT.view(RECORD)
         for tile in voxel_tiles(cloud, self.backbone.spec, self.inference.tile_voxels):
-            verdicts[tile.rows] = self._judge(tile.voxels).take(tile.voxel_of_row)
+            judged = self._judge(tile.voxels).view(RECORD)
+            if len(tile.rows) == len(cloud):
+                judged.take(tile.voxel_of_row, out=records, mode="clip")
+            else:
+                records[tile.rows] = judged.take(tile.voxel_of_row)
             advance(len(tile.rows))
         return verdicts
 

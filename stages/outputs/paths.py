@@ -67,11 +67,17 @@ def source_mark(source: Path) -> str:
     return f"e3dpc source {digest(str(source.resolve()))}"
 
 
-def require_replaceable(target: Path, mark: str, inputs: list[Path], force: bool) -> None:
+def identity(path: Path) -> tuple[int, int]:
+    """The same for all names and links of one file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def require_replaceable(target: Path, mark: str, inputs: set[tuple[int, int]], force: bool) -> None:
     """Only an earlier output from the same source gives way, unless `force`."""
     if not target.exists():
         return
-    if any(map(target.samefile, inputs)):
+    if identity(target) in inputs:
         raise InputError(f"{target} is an input, and is never overwritten. Choose another --out.")
     if not force and not _is_output(target, mark):
         raise InputError(

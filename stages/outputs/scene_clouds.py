@@ -14,7 +14,7 @@ from stages.outputs.ply import write_ply
 
 
 def write_scene_cloud(source: Path, cloud: Cloud, labelling: Labelling, path: Path) -> None:
-    require_replaceable(path, source_mark(source), [], force=False)
+    require_replaceable(path, source_mark(source), set(), force=False)
     fields = dict(zip("xyz", cloud.xyz.T, strict=True)) | {"truth": np.asarray(cloud.ids)}
     for channel, values in cloud.channels.items():
         fields |= dict(zip(CHANNEL_FIELDS[channel], values.T, strict=True))

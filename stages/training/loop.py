@@ -71,7 +71,6 @@ def train(
         for step, batch in zip(steps, batches, strict=True):
             terms, rate = losses(batch), learning_rate(options, step)
             stacked = torch.stack(list(terms.values()))
-            _descend(network, stacked.sum(), optimizers, rate, options.gradient_clip)
             # All processes must see the same loss, and stop at the same step.
             *values, stopping = team.mean(
                 torch.cat([stacked.detach(), stacked.new_tensor([stop.made])])
@@ -81,6 +80,7 @@ def train(
                     f"The {name}'s loss became NaN or infinite at step {step + 1}, so nothing was "
                     f"saved. Lower {name}.learning_rate (now {options.learning_rate:g})."
                 )
+            _descend(network, stacked.sum(), optimizers, rate, options.gradient_clip)
             point = {term: round(value, 5) for term, value in zip(terms, values, strict=True)}
             last = bool(stopping) or step + 1 == options.steps
             if step % math.ceil(options.steps / CURVE_POINTS) == 0:

@@ -14,7 +14,7 @@ from stages.training.loop import seeded, train
 from stages.zero_shot.examples import Examples
 
 NOISE_ROWS = 4096
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 4096
 
 
 class Head(nn.Module):
@@ -33,8 +33,9 @@ class Head(nn.Module):
         self.mean.copy_(torch.from_numpy(features.mean(axis=0, dtype=np.float64)))
         self.spread.copy_(torch.from_numpy(features.std(axis=0, dtype=np.float64) + 0.05))
 
-    def forward(self, features: Tensor, noise: Tensor | float = 0.0) -> Tensor:
-        return self.layers((features - self.mean) / self.spread + noise)
+    def forward(self, features: Tensor, noise: Tensor | None = None) -> Tensor:
+        standardised = (features - self.mean).div_(self.spread)
+        return self.layers(standardised if noise is None else standardised + noise)
 
     @torch.no_grad()
     def logits(self, described: np.ndarray) -> Tensor:
@@ -107,8 +108,10 @@ class Classifier(Head):
     def probabilities(self, logits: Tensor, outputs: np.ndarray, class_count: int) -> np.ndarray:
         """(V, classes): the softmax over the outputs that a mask selects, summed by class."""
         outputs = outputs & (self.labels >= 0)
-        to_classes = np.eye(class_count, dtype=np.float32)[self.labels[outputs]]
-        return logits[:, torch.from_numpy(outputs)].softmax(1).numpy() @ to_classes
+        # Stored class by class, sums and maxima over the classes run along long rows.
+        chances = logits.T[torch.from_numpy(outputs)].contiguous().softmax(0)
+        totals = chances.new_zeros(class_count, len(logits))
+        return totals.index_add_(0, torch.from_numpy(self.labels[outputs]), chances).numpy().T
 
     def checkpoint(self) -> Checkpoint:
         facts = {

@@ -7,11 +7,9 @@ and what a thing touches, are asked of whole objects: connected candidates.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from stages.config.description import Description
-from stages.geometry.segments import membership, segment_means
 from stages.geometry.voxels import FLATNESS_INPUT
 from stages.zero_shot.view import View, pooled
 
@@ -23,7 +21,7 @@ TOUCHING_LINKS = 3
 
 def part_fit(view: View, description: Description, regions: np.ndarray) -> np.ndarray:
     """(V,) whether each voxel's region could be a part of the thing described."""
-    voxel = view.backbone.spec.voxel_size
+    voxel = view.voxel_size
     fit = np.ones(len(regions), np.float32)
     places = (
         (description.above_floor, view.voxels.xyz[:, 2]),
@@ -37,7 +35,7 @@ def part_fit(view: View, description: Description, regions: np.ndarray) -> np.nd
         flatness = (pooled(view.voxels.inputs[:, FLATNESS_INPUT], regions) + 1) / 2
         astray = flatness if description.orientation == "upright" else 1 - flatness
         fit *= _falling((astray - 0.3) / 0.2)
-    for bounds, size in _sizes(view, description, regions):
+    for bounds, size in _sizes(view.voxels.xyz, voxel, description, regions):
         fit *= _at_most(size - voxel, bounds[1], PART_SLACK, voxel)[regions]
     return fit
 
@@ -46,20 +44,20 @@ def object_fit(
     view: View, description: Description, candidates: np.ndarray, seen_names: Sequence[str]
 ) -> np.ndarray:
     """(V,) whether each candidate's connected group is the thing described. Zero elsewhere."""
-    voxel = view.backbone.spec.voxel_size
-    chosen = sparse.diags_array(candidates.astype(np.float32))
-    links = chosen @ view.graph @ chosen
-    links.eliminate_zeros()
-    objects = connected_components(links, directed=False)[1]
+    voxel, result = view.voxel_size, np.zeros(len(candidates), np.float32)
+    if not len(rows := np.flatnonzero(candidates)):
+        return result
+    links = view.graph[rows]
+    objects = connected_components(links[:, rows], directed=False)[1]
     fit = np.ones(objects.max() + 1, np.float32)
-    for bounds, size in _sizes(view, description, objects):
+    for bounds, size in _sizes(view.voxels.xyz[rows], voxel, description, objects):
         fit *= _at_least(size, bounds[0], TOO_SMALL_SLACK, voxel)
         fit *= _at_most(size - voxel, bounds[1], TOO_LARGE_SLACK, voxel)
     if others := _labels(description.touches, seen_names):
-        is_other = np.isin(view.seen_logits.argmax(axis=1), others).astype(np.float32)
-        touching = membership(objects) @ (view.graph @ is_other) >= TOUCHING_LINKS
-        fit *= np.where(touching, 1, NOT_TOUCHING)
-    return fit[objects] * candidates
+        is_other = np.isin(view.best_seen, others).astype(np.float32)
+        fit *= np.where(np.bincount(objects, links @ is_other) >= TOUCHING_LINKS, 1, NOT_TOUCHING)
+    result[rows] = fit[objects]
+    return result
 
 
 def resemblance_fit(
@@ -78,17 +76,21 @@ def _labels(names: Sequence[str], seen_names: Sequence[str]) -> list[int]:
 
 
 def _sizes(
-    view: View, description: Description, segments: np.ndarray
+    xyz: np.ndarray, voxel: float, description: Description, segments: np.ndarray
 ) -> list[tuple[tuple[float, float | None], np.ndarray]]:
     """Each stated size's bounds, with the (S,) sizes of a box that has the segment's spread."""
     stated = (description.length, description.width, description.height)
     if not any(stated):
         return []
-    x, y, z = (view.voxels.xyz - pooled(view.voxels.xyz.astype(np.float64), segments)).T
-    xx, yy, zz, xy = segment_means(np.column_stack([x * x, y * y, z * z, x * y]), segments).T
+    x, y, z = np.ascontiguousarray(xyz.T, np.float64)
+    counts = np.bincount(segments)
+    mx, my, mz, xx, yy, zz, xy = (
+        np.bincount(segments, values) / counts for values in (x, y, z, x * x, y * y, z * z, x * y)
+    )
+    xx, yy, zz, xy = xx - mx * mx, yy - my * my, zz - mz * mz, xy - mx * my
     middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     variances = (middle + half_gap, middle - half_gap, zz)
-    sizes = [np.sqrt(12 * variance + 1) * view.backbone.spec.voxel_size for variance in variances]
+    sizes = [np.sqrt(12 * variance + 1) * voxel for variance in variances]
     return [(bounds, size) for bounds, size in zip(stated, sizes, strict=True) if bounds]
 
 

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from stages.encoders.layers import linear
 from stages.geometry.segments import segment_means
 from stages.zero_shot.view import View, pooled, unit_rows
 
 NEAREST = 10
 PATCHES_PER_CLASS = 600
 FOLDS = 5
-QUERY_ROWS = 2048
+QUERY_ROWS = 512
 HOPS = 8
 LARGE_PATCH, SIZE_POWER = 100, 0.08
 
 
 def patch_features(view: View) -> np.ndarray:
-    return segment_means(view.described, view.patches)[:, : view.backbone.learnt_size]
+    return segment_means(view.described, view.patches)[:, : view.learnt_size]
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,11 @@ class NoveltyBank:
         rows = np.concatenate(
             [order[labels[order] == c][:PATCHES_PER_CLASS] for c in np.unique(labels)]
         )
-        mean, spread = features[rows].mean(axis=0), features[rows].std(axis=0) + np.float32(0.05)
-        banked = unit_rows((features[rows] - mean) / spread)
+        chosen = features[rows].astype(np.float32)
+        mean, spread = chosen.mean(axis=0), chosen.std(axis=0) + np.float32(0.05)
+        banked = unit_rows((chosen - mean) / spread)
         even = cls(mean, spread, banked, np.ones(len(rows), np.float32))
-        bank = cls(mean, spread, banked, even.distances(features[rows], (folds[rows], folds[rows])))
+        bank = cls(mean, spread, banked, even.distances(chosen, (folds[rows], folds[rows])))
         return bank, bank.distances(features, (folds, folds[rows]))
 
     def distances(
@@ -54,11 +56,12 @@ class NoveltyBank:
     ) -> np.ndarray:
         """(P,) cosine distances, discounted where the bank is sparse. `folds` are the patches'
         and the bank's; equal ones are not compared."""
-        queries = torch.from_numpy(unit_rows((features - self.mean) / self.spread))
-        result = np.empty(len(queries), np.float32)
-        for start in range(0, len(queries), QUERY_ROWS):
+        result = np.empty(len(features), np.float32)
+        for start in range(0, len(features), QUERY_ROWS):
             rows = slice(start, start + QUERY_ROWS)
-            cosines = queries[rows] @ torch.from_numpy(self.features).T
+            queries = torch.from_numpy(unit_rows((features[rows] - self.mean) / self.spread))
+            with torch.no_grad():
+                cosines = linear(queries, torch.from_numpy(self.features), None)
             if folds:
                 cosines.masked_fill_(torch.from_numpy(folds[0][rows, None] == folds[1]), -1)
             best, nearest = cosines.topk(min(NEAREST, len(self.features)), sorted=False)

@@ -10,7 +10,7 @@ The expectation comes from the training scenes. A description that many seen vox
 needs more novelty than one that few fit, and no threshold is tuned on any unseen point.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from stages.artifacts.checkpoint import Checkpoint
 from stages.config.description import Description
 from stages.config.settings import CalibrationSettings
 from stages.geometry.grid import group_majority
+from stages.runtime.spill import Spill
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.description_match import object_fit, part_fit, resemblance_fit
 from stages.zero_shot.novelty import NoveltyBank, novelty, patch_features
@@ -52,7 +53,8 @@ class NoveltyCalibration:
     @classmethod
     def fit(
         cls,
-        scenes: Sequence[tuple[View, np.ndarray]],
+        scenes: Iterable[tuple[View, np.ndarray]],
+        views: Spill,
         classifier: Classifier,
         options: CalibrationSettings,
         seen_names: list[str],
@@ -60,22 +62,26 @@ class NoveltyCalibration:
         affinity: np.ndarray,
         rng: np.random.Generator,
     ) -> "NoveltyCalibration":
-        """From views of training scenes, each with its (V,) seen labels."""
-        views = [view for view, _ in scenes]
-        sizes = [np.bincount(view.patches) for view in views]
+        """From views of training scenes, each with its (V,) seen labels. They are gone through
+        three times, and wait in `views` in between."""
+        features, majorities, sizes = [], [], []
+        for view, labels in scenes:
+            features.append(patch_features(view).astype(np.float16))
+            majorities.append(group_majority(labels, view.patches))
+            sizes.append(np.bincount(view.patches))
+            logits = classifier.logits(view.described).numpy()
+            del view.described  # Most of a view's size, and no longer needed.
+            views.append((view, logits))
         bank, distances = NoveltyBank.fit(
-            np.concatenate([patch_features(view) for view in views]),
-            np.concatenate([group_majority(labels, view.patches) for view, labels in scenes]),
-            np.concatenate(sizes),
-            rng,
+            np.concatenate(features), np.concatenate(majorities), np.concatenate(sizes), rng
         )
         by_view = np.split(distances, np.cumsum([len(part) for part in sizes])[:-1])
-        novelties = list(map(novelty, views, by_view))
+        novelties = [novelty(view, own) for (view, _), own in zip(views, by_view, strict=True)]
         levels = np.quantile(np.concatenate(novelties), RANKS)
         draft = cls(options, seen_names, descriptions, affinity, bank, levels, np.empty(0))
         tilts = [
-            draft._tilts(view, draft._ranks(values), classifier, classifier.logits(view.described))
-            for view, values in zip(views, novelties, strict=True)
+            draft._tilts(view, draft._ranks(values), classifier, torch.from_numpy(logits))
+            for (view, logits), values in zip(views, novelties, strict=True)
         ]
         return replace(draft, expectations=np.concatenate(tilts).mean(axis=0, dtype=np.float64))
 
@@ -86,7 +92,7 @@ class NoveltyCalibration:
         ranks = self._ranks(novelty(view, self.bank.distances(patch_features(view))))
         seen_count = len(self.seen_names)
         scores = classifier.probabilities(logits, ~classifier.imagined, class_count)
-        scores = (scores + pooled(scores, view.patches)) / 2
+        scores += pooled(scores, view.patches)
         # A class with real examples is the classifier's to find, more readily where it is novel.
         lean = self.options.example_slope * (_normal_scores(ranks) - NEUTRAL_SCORE)
         scores[:, seen_count:] *= np.exp(lean)[:, None]

@@ -9,9 +9,10 @@ from scipy.special import softmax
 from stages.encoders.backbone import Backbone
 from stages.geometry.grid import group_by_cell, nearest
 from stages.geometry.principal_axes import principal_axes
-from stages.geometry.segments import segment, segment_means, voxel_graph
+from stages.geometry.segments import Borders, membership, segment, segment_means, voxel_graph
 from stages.geometry.tiles import COLUMN
 from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels, depth_below_top
+from stages.runtime.cpus import threaded
 
 PATCH_PRICE, REGION_PRICE = 0.15, 0.4
 CHANNEL_WEIGHT = 0.3
@@ -29,7 +30,8 @@ def unit_rows(values: np.ndarray) -> np.ndarray:
 class View:
     def __init__(self, backbone: Backbone, voxels: Voxels, segmented: bool = True) -> None:
         """Unless `segmented`, each voxel is a segment of its own."""
-        self.backbone, self.voxels, self.segmented = backbone, voxels, segmented
+        self.voxels, self.segmented, self.voxel_size = voxels, segmented, backbone.spec.voxel_size
+        self.feature_size, self.learnt_size = backbone.encoder.feature_size, backbone.learnt_size
         self.described, self.seen_logits = backbone.describe(voxels)
 
     @cached_property
@@ -39,17 +41,21 @@ class View:
     @cached_property
     def patches(self) -> np.ndarray:
         """(V,) small segments, which seldom cross the border of an object."""
-        return self._merged(np.arange(len(self.voxels)), PATCH_PRICE, 1.0)
+        return self._segments[0]
 
     @cached_property
     def regions(self) -> np.ndarray:
         """(V,) unions of patches: about one face of an object each."""
-        return self._merged(self.patches, REGION_PRICE, REGION_FEATURE_WEIGHT)
+        return self._segments[1]
 
     @cached_property
     def resemblance(self) -> np.ndarray:
         """(V, seen) how much each voxel looks like each seen class."""
-        return softmax(self.seen_logits / SOFTENING, axis=1)
+        return softmax(np.asfortranarray(self.seen_logits) / SOFTENING, axis=1)
+
+    @cached_property
+    def best_seen(self) -> np.ndarray:
+        return self.seen_logits.argmax(axis=1)
 
     @cached_property
     def depth(self) -> np.ndarray:
@@ -57,10 +63,21 @@ class View:
 
     def spread(self, values: np.ndarray, hops: int) -> np.ndarray:
         """(V, ...) values blurred along the surface."""
-        step = sparse.diags_array(1 / self.graph.sum(axis=1)) @ self.graph
-        for _ in range(hops):
-            values = step @ values
-        return values
+
+        def blurred(column: np.ndarray) -> np.ndarray:
+            for _ in range(hops):
+                column = step @ column
+            return column
+
+        step = self._step
+        return blurred(values) if values.ndim == 1 else np.column_stack(threaded(blurred, values.T))
+
+    @cached_property
+    def _step(self) -> sparse.csr_array:
+        """One step of a random walk."""
+        step = self.graph.copy()
+        step.data /= np.repeat(step.sum(axis=1), np.diff(step.indptr))
+        return step
 
     def surroundings(self, values: np.ndarray) -> np.ndarray:
         """(V, C) means over the ground nearby."""
@@ -83,14 +100,20 @@ class View:
         outer *= 1 - spreads[:, :1] / spreads[:, 1:2]
         return np.column_stack([outer, CHANNEL_WEIGHT * self.voxels.inputs[:, GEOMETRY_INPUTS:]])
 
-    def _merged(self, segments: np.ndarray, price: float, feature_weight: float) -> np.ndarray:
+    @cached_property
+    def _segments(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.segmented:
-            return segments
-        features = unit_rows(self.described[:, : self.backbone.encoder.feature_size])
-        traits = np.column_stack([self._surface, feature_weight * features])
-        return segment(traits, self.graph, price, segments)
+            return np.arange(len(self.voxels)), np.arange(len(self.voxels))
+        features = unit_rows(self.described[:, : self.feature_size])
+        traits = np.column_stack([self._surface, features])
+        patches, borders = segment(
+            traits, np.ones(len(traits)), Borders.of(self.graph), PATCH_PRICE
+        )
+        sums = membership(patches) @ traits
+        sums[:, self._surface.shape[1] :] *= REGION_FEATURE_WEIGHT
+        return patches, segment(sums, np.bincount(patches), borders, REGION_PRICE)[0][patches]
 
 
 def pooled(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
     """(V, ...) with each voxel's value replaced by its segment's mean."""
-    return segment_means(values, segments)[segments]
+    return segment_means(values, segments).take(segments, axis=0)

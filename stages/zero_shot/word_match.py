@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from stages.zero_shot.view import View, pooled, unit_rows
+from stages.geometry.segments import segment_means
+from stages.zero_shot.view import View, unit_rows
 
 CONTEXT_HOPS = 20
 
@@ -18,5 +19,5 @@ def word_affinity(vectors: np.ndarray, seen_count: int) -> np.ndarray:
 
 def word_fit(view: View, affinity: np.ndarray, regions: np.ndarray) -> np.ndarray:
     """(V, unseen) shares. What is left over goes to a class that no name describes."""
-    scores = pooled(view.spread(view.resemblance @ affinity.T, CONTEXT_HOPS), regions)
-    return softmax(np.pad(scores, ((0, 0), (0, 1))), axis=1)[:, :-1]
+    scores = segment_means(view.spread((affinity @ view.resemblance.T).T, CONTEXT_HOPS), regions)
+    return softmax(np.pad(scores, ((0, 0), (0, 1))), axis=1)[:, :-1].take(regions, axis=0)

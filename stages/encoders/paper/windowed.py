@@ -50,7 +50,7 @@ class WindowedEncoder(Encoder):
         return to_device(array, self.device)
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> Tensor:
+    def encode(self, voxels: Voxels) -> list[Tensor]:
         """The mean over the windows that hold a voxel. One in none copies its nearest in any."""
         self.eval()
         rng = np.random.default_rng(0)
@@ -66,7 +66,7 @@ class WindowedEncoder(Encoder):
         if len(missed):
             sources = voted[nearest(voxels.xyz[voted], voxels.xyz[missed], 1)[:, 0]]
             means[self.tensor(missed)] = means[self.tensor(sources)]
-        return means
+        return [means]
 
 
 def turned(crop: Voxels, rng: np.random.Generator) -> Voxels:

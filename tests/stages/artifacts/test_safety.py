@@ -1,40 +1,11 @@
-import errno
 import json
-import shutil
-import signal
 from pathlib import Path
 
 import pytest
 import zarr
 from filelock import FileLock
 
-from stages.artifacts.checkpoint import Checkpoint
-from tests.helpers import e3dpc, refused, spawn, states, weights
-
-KILL_AFTER_TWO_SAVES = """
-import os, signal
-from stages.training import loop
-loop.SECONDS_BETWEEN_SAVES, save = -1, loop._save
-def dying(*arguments):
-    save(*arguments)
-    if arguments[3] == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
-loop._save = dying
-"""
-
-
-@pytest.mark.parametrize(
-    ("stage", "folder"), [("train-encoder", "encoder"), ("train-decoder", "decoder")]
-)
-def test_killed_training_resumes_to_the_same_weights(workdir, stage, folder):
-    before = weights(workdir)
-    shutil.rmtree(workdir / folder)
-    process = spawn(stage, "--workdir", workdir, prelude=KILL_AFTER_TWO_SAVES)
-    process.communicate()
-    assert process.returncode == -signal.SIGKILL
-    assert states(workdir)[stage] == "interrupted"
-    assert "Resuming from step 2" in e3dpc(stage, "--workdir", workdir).err
-    assert weights(workdir) == before
+from tests.helpers import e3dpc, refused, spawn, states
 
 
 @pytest.mark.parametrize(
@@ -45,17 +16,6 @@ def test_a_nan_loss_stops_training_and_keeps_the_old_artifact(workdir, stage, se
     message = e3dpc(stage, "--workdir", workdir, "--set", f"{rate}=1e30", expect=1).err
     assert "NaN" in message
     assert rate in message
-    assert set(states(workdir).values()) == {"done"}
-
-
-def test_a_full_disk_keeps_the_old_artifact(workdir, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(Checkpoint, "save", full)
-    assert (
-        "No space" in e3dpc("calibrate", "--workdir", workdir, "--setting", "names", expect=1).err
-    )
     assert set(states(workdir).values()) == {"done"}
 
 

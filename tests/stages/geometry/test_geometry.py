@@ -7,7 +7,8 @@ from stages.clouds.cloud import Cloud
 from stages.geometry.channels import channel_ranges, normalise
 from stages.geometry.grid import nearest
 from stages.geometry.ground import Ground, lowest_samples
-from stages.geometry.segments import segment, voxel_graph
+from stages.geometry.principal_axes import principal_axes
+from stages.geometry.segments import Borders, segment, voxel_graph
 from stages.geometry.survey import survey
 from stages.geometry.voxels import InputSpec, voxel_tiles
 from stages.geometry.windows import Columns, Spheres
@@ -60,7 +61,8 @@ def test_segments_stop_at_edges_and_ignore_noise():
     xyz = np.array([(x, y, 0.0) for x in range(60) for y in range(20)])
     truth = (xyz[:, 0] // 20).astype(int)
     traits = (truth[:, None] % 2 + rng.normal(0, 0.05, (len(xyz), 2))).astype("f4")
-    found = segment(traits, voxel_graph(nearest(xyz, xyz, 8)), 0.15, np.arange(len(xyz)))
+    borders = Borders.of(voxel_graph(nearest(xyz, xyz, 8)))
+    found = segment(traits, np.ones(len(xyz)), borders, 0.15)[0]
     assert len(set(found)) == len(set(zip(found, truth, strict=True))) == 3
 
 
@@ -86,3 +88,22 @@ def test_test_windows_leave_no_point_out(windows):
     assert (
         len(np.unique(np.concatenate(list(windows.cover(xyz, np.random.default_rng(0)))))) == 2000
     )
+
+
+@given(st.integers(0, 2**32), st.sampled_from([(1, 2, 3), (0, 1, 2), (0.01, 1, 30)]))
+def test_principal_axes_are_lapacks(seed, scales):
+    rng = np.random.default_rng(seed)
+    xyz = (rng.normal(size=(40, 3)) * scales) @ np.linalg.qr(rng.normal(size=(3, 3)))[0] + 50
+    neighbours = rng.permuted(np.tile(np.arange(40), (9, 1)), axis=1)[:, :16]
+    spreads, axes = principal_axes(xyz, neighbours)
+    variances, vectors = np.linalg.eigh([np.cov(xyz[rows].T, bias=True) for rows in neighbours])
+    assert np.allclose(spreads, np.sqrt(variances.clip(1e-6)), atol=1e-4)
+    assert np.allclose(np.abs((axes * vectors[:, :, [0, 2]]).sum(axis=1)), 1, atol=1e-3)
+
+
+def test_a_line_or_a_lone_point_has_no_normal():
+    xyz = np.outer(np.arange(5), [1, 2, 3]).astype("f4")
+    spreads, axes = principal_axes(xyz, np.array([[0, 1, 2, 3], [4, 4, 4, 4]]))
+    assert np.isfinite(spreads).all()
+    assert np.abs(axes[:, :, 0]).max() < 0.1
+    assert np.allclose(np.abs(axes[0, :, 1]), xyz[1] / np.linalg.norm(xyz[1]))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.helpers import TINY, e3dpc, room, write_room
+from tests.helpers import TINY, TINY_SHAPES, e3dpc, room, write_room
 
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -94,3 +94,18 @@ def test_clicking_in_the_viewer_builds_a_file_that_teach_accepts(model, visit):
         "teach", "--model", model, "--points", "clicks.csv", "--out", "m.e3dpc", "--json"
     )
     assert taught.json["ids"]["=rug"] == 64
+
+
+def test_the_few_shot_report_has_its_curve_and_pictures(small_shapes, visit):
+    file = shutil.copytree(small_shapes.parent, Path("data")) / "demo-shapes.yaml"
+    file.write_text(file.read_text().replace("seat", f"'{SCRIPT}'"))
+    e3dpc("preprocess", "--dataset", file, *TINY_SHAPES)
+    e3dpc("few-shot", "pretrain")
+    result = e3dpc("few-shot", "evaluate", "--points", "5,20", "--repeats", 1, "--json").json
+
+    page = visit(result["report"])
+    page.wait_for_selector("#budgets .point")
+    assert page.locator("#budgets .point").count() == 4
+    assert page.locator(".shape svg").count() == 6 * 3
+    assert SCRIPT in page.locator(".shape").first.inner_text()
+    assert not page.locator("#teaching").is_visible()

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# One whole run for each seed, in WORKDIR-seed<N>. They share WORKDIR's settings and scenes.
+#
+#   sbatch --array 1-10 --gpus 1 seeds.sbatch WORKDIR [FLAGS...]
+#
+#SBATCH --job-name=e3dpc-seed --ntasks=1 --cpus-per-task=4 --mem=16G --time=4:00:00
+#SBATCH --signal=USR1@120 --requeue --open-mode=append
+
+base=${1%/} seed=$SLURM_ARRAY_TASK_ID
+srun e3dpc run --workdir "$base-seed$seed" --from "$base" --seed "$seed" "${@:2}"
+status=$?
+if ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
+exit $status

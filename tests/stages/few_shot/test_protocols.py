@@ -1,0 +1,139 @@
+"""What may reach training: no held-out shape, and no label beyond the budget."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stages.datasets.demo_shapes import write_shapes_with_trees
+from stages.datasets.furniture import furniture
+from stages.few_shot.budget import Budget
+from stages.few_shot.trials import Trial
+from stages.shapes.shape import Shape
+from stages.shapes.twins import TwinFinder
+from tests.helpers import TINY_SHAPES, e3dpc
+
+
+@pytest.fixture
+def data(small_shapes):
+    return shutil.copytree(small_shapes.parent, Path("data"))
+
+
+def run(data, workdir, *budget):
+    """The pre-trained weights, then both fine-tuned models; and the results."""
+    e3dpc("preprocess", "--dataset", data / "demo-shapes.yaml", "--workdir", workdir, *TINY_SHAPES)
+    e3dpc("few-shot", "pretrain", "--workdir", workdir)
+    result = e3dpc("few-shot", "evaluate", "--workdir", workdir, *budget, "--repeats", 1, "--json")
+    files = [Path(workdir, "pretrained/checkpoint.safetensors")]
+    files += [Path(result.json[s]["trials"][0], "model.e3dpc") for s in ("pretrained", "scratch")]
+    return [path.read_bytes() for path in files], result.json
+
+
+def relabel(path, rows):
+    labels = np.loadtxt(path, int)
+    labels[rows] = labels[rows] % 3 + 1
+    np.savetxt(path, labels, "%d")
+
+
+def scores_of(result, start):
+    return json.loads(Path(result[start]["trials"][0], "scores.json").read_text())
+
+
+def test_unlabelled_points_give_no_supervision(data):
+    before, result = run(data, "before", "--points", 5)
+    assert scores_of(result, "scratch")["labelled_points"] == 5 * 12
+    seed = Trial(Budget("points", 5), seed=1, repeat=0, start="").draw_seed
+    for path in data.glob("*/points_label/*-train-*.seg"):
+        drawn = Budget("points", 5).labelled_rows(f"{path.parts[1]}/{path.stem}", 200, seed)
+        relabel(path, np.setdiff1d(range(200), drawn))
+    assert run(data, "unlabelled changed", "--points", 5)[0] == before
+
+    relabel(path, drawn)
+    pretrained, *tuned = run(data, "labelled changed", "--points", 5)[0]
+    assert pretrained == before[0]
+    assert not set(tuned) & set(before)
+
+
+def test_only_the_drawn_shapes_labels_count_and_both_starts_get_the_same(data):
+    before, result = run(data, "before", "--shots", 2)
+    pretrained, scratch = (scores_of(result, start) for start in ("pretrained", "scratch"))
+    drawn = scratch["labelled_shapes"]
+    assert (pretrained["labelled_shapes"], pretrained["steps"]) == (drawn, scratch["steps"])
+    assert sorted(name.partition("/")[0] for name in drawn) == sorted(
+        ["chair", "lamp", "table"] * 2
+    )
+    for path in data.glob("*/points_label/*.seg"):
+        if f"{path.parts[1]}/{path.stem}" not in drawn:
+            relabel(path, slice(None))
+    for path in data.glob("*/points/*-test-*.pts"):
+        np.savetxt(path, np.loadtxt(path) * [1, 2, 1])
+    assert run(data, "after", "--shots", 2)[0] == before
+
+
+def test_a_test_shape_never_trains_under_any_name(data):
+    clean = run(data, "clean", "--fraction", 1)[0]
+    test = np.loadtxt(data / "chair/points/chair-test-01.pts")
+    moved = np.random.default_rng(0).permutation(test) * 25.4 + 100
+    for synset, id_, xyz in (
+        ("chair", "copy", moved),
+        ("table", "chair-test-00", test * [1, 3, 1]),
+    ):
+        np.savetxt(data / synset / f"points/{id_}.pts", xyz, "%.3f")
+        np.savetxt(data / synset / f"points_label/{id_}.seg", np.ones(200), "%d")
+    added = {
+        "train": ["lamp/lamp-test-00", "chair/copy", "table/chair-test-00", "lamp/lamp-train-00"],
+        "val": ["lamp/lamp-test-01"],
+        "test": ["lamp/lamp-test-00"],
+    }
+    for split, names in added.items():
+        path = data / f"train_test_split/shuffled_{split}_file_list.json"
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) + [f"shape_data/{n}" for n in names])
+        )
+
+    weights, result = run(data, "leaky", "--fraction", 1)
+    assert weights == clean
+    assert result["shapes"] == {"Chair": 2, "Lamp": 2, "Table": 2}
+    assert result["removed"] == {
+        "train": {"same_id": 2, "same_geometry": 1},
+        "val": {"same_id": 1, "same_geometry": 0},
+    }
+    assert "Removed 3 repeats" in e3dpc("preprocess", "--workdir", "leaky").out
+
+
+def test_a_repositorys_shape_is_held_against_the_test_split_by_its_model_id(shape_workdir):
+    trees = write_shapes_with_trees(Path("trees"), count=2, points=200)
+    (trees / "lamp-01/meta.json").write_text('{"model_id": "lamp-test-01", "model_cat": "Lamp"}')
+    e3dpc("preprocess", "--dataset", "partnet", "--source", trees)
+    command = ["few-shot", "pretrain", "--workdir", shape_workdir, "--repository", "runs/partnet"]
+    result = e3dpc(*command, "--json").json
+    assert result["shapes"] == {"train": 12, "repository": 5}
+    assert result["removed"]["repository"] == {"same_id": 1, "same_geometry": 0}
+    assert (
+        "lamp-01"
+        not in json.loads((shape_workdir / "pretrained/shapes.json").read_text())["repository"]
+    )
+    assert '"tag"' in (shape_workdir / "pretrained/training.jsonl").read_text()
+
+    shutil.rmtree(trees / "chair-00")
+    e3dpc("preprocess", "--dataset", "partnet")
+    assert e3dpc(*command, "--json").json["shapes"]["repository"] == 4
+
+
+def test_a_surface_sampled_afresh_is_a_twin_and_another_is_not():
+    clouds = [furniture("Chair", 4000, np.random.default_rng(seed))[0] for seed in range(12)]
+    finder = TwinFinder((str(n), Shape(xyz[:2000], "", str(n))) for n, xyz in enumerate(clouds[:6]))
+    twins = [finder.twin_of(Shape(xyz[2000:], "", "new")) for xyz in clouds]
+    assert twins == [*"012345", *[None] * 6]
+
+
+def test_draws_are_nested_and_independent_of_other_categories():
+    training = {"a": [f"a{n}" for n in range(250)], "b": [f"b{n}" for n in range(30)]}
+    few, many = (Budget("shots", k).draw_shapes(training, 7) for k in (4, 40))
+    assert set(few) < set(many)
+    assert len(many) == 70
+    assert Budget("shots", 4).draw_shapes({"b": training["b"]}, 7) == few[4:]
+    assert Budget("shots", 4).draw_shapes(training, 8) != few
+    assert [name[0] for name in Budget("fraction", 0.012).draw_shapes(training, 7)] == [*"aaab"]
