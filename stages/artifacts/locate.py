@@ -4,7 +4,6 @@ from pathlib import Path
 
 from stages.artifacts.graph import FOLDERS, INPUTS
 from stages.artifacts.scene_index import SceneIndex
-from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.workdir import SETTINGS_FILE, Workdir
 from stages.config.layers import dataset_key, read_table
 from stages.runtime.errors import InputError
@@ -36,11 +35,18 @@ def _suits(run: Path, stage: str | None, split: str | None) -> bool:
         stage = workdir.stages[-1] if stage == "export" else stage
         if stage and stage not in workdir.stages:
             return False
-        index = ShapeIndex if workdir.settings.table.has_shapes else SceneIndex
         homes = [run, *workdir.lenders]
         return all(
             any((home / FOLDERS[earlier]).is_dir() for home in homes)
             for earlier in INPUTS.get(stage or "", ())
-        ) and (split is None or split.lower() in index.of(workdir).splits)
+        ) and (split is None or split.lower() in _splits(workdir))
     except InputError:
         return False
+
+
+def _splits(workdir: Workdir) -> dict[str, list[str]]:
+    if not workdir.settings.table.has_shapes:
+        return SceneIndex.of(workdir).splits
+    from stages.artifacts.shape_index import ShapeIndex  # It would slow every `status` down.
+
+    return ShapeIndex.of(workdir).splits

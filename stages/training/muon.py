@@ -1,5 +1,6 @@
 """Muon: momentum whose matrix updates are orthogonalised. torch has it only from 2.9."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,24 +20,33 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            # The matrices are small, so one call for all of a shape saves most of the time.
+            by_shape = defaultdict(list)
             for matrix in group["params"]:
-                if matrix.grad is None:
-                    continue
-                if not (state := self.state[matrix]):
-                    state["momentum"] = torch.zeros_like(matrix)
-                momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-                update = orthogonalised(matrix.grad.lerp(momentum, MOMENTUM))
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update * (0.2 * max(matrix.shape) ** 0.5 * group["lr"]))
+                if matrix.grad is not None:
+                    by_shape[tuple(sorted(matrix.shape))].append(matrix)
+            for (_, longer), matrices in by_shape.items():
+                updates = orthogonalised(torch.stack([self._direction(m) for m in matrices]))
+                for matrix, update in zip(matrices, updates.to(matrices[0].dtype), strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                    _wide(matrix).sub_(update, alpha=0.2 * longer**0.5 * group["lr"])
+
+    def _direction(self, matrix: Any) -> Tensor:
+        if not (state := self.state[matrix]):
+            state["momentum"] = torch.zeros_like(matrix)
+        momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+        return _wide(matrix.grad.lerp(momentum, MOMENTUM))
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with singular values near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def _wide(matrix: Tensor) -> Tensor:
+    return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """(B, m, n) with the same singular vectors, and singular values near 1. Fastest if m ≤ n."""
     a, b, c = NEWTON_SCHULZ
-    x = matrix / (matrix.norm() + 1e-7)
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

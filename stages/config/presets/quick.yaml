@@ -5,3 +5,5 @@ all:
   synthesis: {per_class: 1000}
   classifier: {steps: 200}
   calibration: {steps: 200}
+  pretrain: {steps: 200, shapes_per_category: 50}
+  finetune: {steps: 50, max_steps: 100}

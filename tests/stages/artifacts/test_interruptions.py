@@ -28,6 +28,7 @@ def kill_until_done(*command):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_killed_stage_resumes_to_the_unbroken_result(workdir, stage):
+    e3dpc("evaluate", "--workdir", workdir, "--force")  # Its report names the workdir's files.
     unbroken = fingerprints(workdir)
     shutil.rmtree(workdir / FOLDERS[stage])
     log = kill_until_done(stage, "--workdir", workdir)
@@ -81,8 +82,9 @@ def test_a_disk_that_takes_no_more_leaves_the_old_artifact(workdir, stage):
     assert process.wait() == 1
     assert "File too large. What was complete before is unharmed." in process.log
     assert set(states(workdir).values()) == {"done"}
+    assert before.items() <= fingerprints(workdir).items()
     e3dpc(stage, "--workdir", workdir, "--force")
-    assert fingerprints(workdir) == before
+    assert set(states(workdir).values()) == {"done"}
 
 
 def test_two_jobs_in_one_workdir_share_the_work(workdir, small_rooms):

@@ -11,7 +11,9 @@ def test_muon_keeps_the_singular_vectors_and_evens_their_values(shape):
     torch.manual_seed(0)
     matrix = torch.randn(shape) * torch.linspace(1, 9, shape[1])
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    assert torch.allclose(left.T @ orthogonalised(matrix) @ right.T, torch.eye(24), atol=0.35)
+    assert torch.allclose(
+        left.T @ orthogonalised(matrix[None])[0] @ right.T, torch.eye(24), atol=0.35
+    )
 
 
 @pytest.mark.parametrize(
