@@ -1,10 +1,12 @@
 """What the benchmarks share. Peak memory is read from /proc, so they need Linux."""
 
+import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +52,11 @@ def room(seed: int, density: float, size: tuple[float, float] | None = None) -> 
 
 def disk_use(folder: Path) -> tuple[int, int]:
     """Bytes and files."""
-    sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
+    sizes = []
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # A running stage may have removed it.
+                sizes.append(Path(parent, name).stat().st_size)
     return sum(sizes), len(sizes)
 
 

@@ -8,6 +8,7 @@ Usage: python benchmarks/scaling.py [SEMANTICKITTI_DIR [FLAGS...]]
 
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import cycle
 from pathlib import Path
 
@@ -38,9 +39,20 @@ def labels_of(scan: Path) -> Path:
     return scan.parents[1] / "labels" / f"{scan.stem}.label"
 
 
+def watched(stage: str, workdir: Path, flags: list[object]) -> tuple[Run, int]:
+    """With the most bytes seen in the unfinished artifact's scratch."""
+    peak = 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(e3dpc, stage, "--workdir", workdir, *flags)
+        while not wait([running], 0.2).done:
+            folders = (*workdir.glob(".*/*/scratch"), *workdir.glob("evaluate/.*/*/scratch"))
+            peak = max([peak, *(disk_use(folder)[0] for folder in folders)])
+    return running.result(), peak
+
+
 def run_stages(
     folder: Path, scans: list[Path], count: int, flags: tuple[str, ...]
-) -> dict[str, tuple[Run, int, int]]:
+) -> dict[str, tuple[Run, int, int, int]]:
     for sequence in SEQUENCES:
         for number, scan in zip(range(count), cycle(scans)):
             link = folder / f"data/sequences/{sequence}/velodyne/{number:06}.bin"
@@ -50,8 +62,8 @@ def run_stages(
     first = ["--dataset", "semantickitti", "--source", folder / "data", "--preset", "quick", *flags]
     results = {}
     for stage in SCENE_STAGES:
-        run = e3dpc(stage, "--workdir", folder / "run", *first)
-        results[stage] = run, *disk_use(folder / "run" / FOLDERS[stage])
+        run, scratch = watched(stage, folder / "run", first)
+        results[stage] = run, scratch, *disk_use(folder / "run" / FOLDERS[stage])
     return results
 
 
@@ -64,8 +76,8 @@ def main(folder: Path, source: str | None = None, *flags: str) -> None:
         scans = generated_scans(folder / "generated")
     few, many = (run_stages(folder / str(count), scans, count, flags) for count in SCENES)
     rows = []
-    for stage, (small, small_bytes, small_files) in few.items():
-        large, large_bytes, large_files = many[stage]
+    for stage, (small, _, small_bytes, small_files) in few.items():
+        large, scratch, large_bytes, large_files = many[stage]
         rows.append(
             [
                 f"`{stage}`",
@@ -73,10 +85,11 @@ def main(folder: Path, source: str | None = None, *flags: str) -> None:
                 f"{large.gibibytes / small.gibibytes:.2f}× ({large.gibibytes:.2f} GiB)",
                 f"{large_bytes / small_bytes:.1f}× ({large_bytes / 1e6:.1f} MB)",
                 f"{small_files} → {large_files}",
+                f"{scratch / 1e6:.0f} MB",
             ]
         )
     title = f"{SCENES[0]} → {SCENES[1]} scenes a split"
-    print_table([title, "Time", "Peak memory", "Disk", "Files"], rows)
+    print_table([title, "Time", "Peak memory", "Disk", "Files", "Scratch"], rows)
 
 
 if __name__ == "__main__":

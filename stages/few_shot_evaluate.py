@@ -22,6 +22,7 @@ from stages.training.curves import read_curves
 from stages.training.seen_scenes import evenly_spaced
 
 PICTURED_SHAPES = 12
+SECTIONS = ("embedding", "pretrain", "finetune")
 
 
 def few_shot_evaluate(
@@ -40,7 +41,7 @@ def few_shot_evaluate(
     seed = workdir.settings.seed if seed is None else seed
     budgets, curve = sorted(set(budgets), key=lambda budget: budget.amount), []
     for budget in budgets:
-        _warn_of_small_categories(study, budget)
+        _warn_of_excess(study, budget)
         folders: dict[str, list[Path]] = {start: [] for start in STARTS}
         for repeat, start in product(range(repeats), STARTS):
             trial = Trial(budget, seed, repeat, start)
@@ -48,7 +49,8 @@ def few_shot_evaluate(
             folders[start].append(build(workdir, study.target(trial), work, force))
         curve.append(summarise(budget, folders))
 
-    asked = digest([study.name, [budget.name for budget in budgets], repeats, seed])[:8]
+    settings = workdir.settings.model_dump(mode="json", include={"seed", *SECTIONS})
+    asked = digest([study.name, [budget.name for budget in budgets], repeats, seed, settings])[:8]
     folder = workdir.path / REPORTS_FOLDER / f"{study.split}-{budgets[-1].name}-{asked}"
     metrics = {
         "dataset": workdir.settings.table.name,
@@ -57,6 +59,8 @@ def few_shot_evaluate(
         "seed": seed,
         "repeats": repeats,
         "protocol": budgets[0].protocol,
+        "absent": len(study.index.absent.get(study.split, ())),
+        "settings": settings,
         "removed": study.index.removed_counts,
         **curve[-1],
         "curve": curve,
@@ -68,10 +72,13 @@ def few_shot_evaluate(
     return metrics
 
 
-def _warn_of_small_categories(study: Study, budget: Budget) -> None:
+def _warn_of_excess(study: Study, budget: Budget) -> None:
     small = [f"{c} ({len(n)})" for c, n in study.training.items() if len(n) < budget.amount]
     if budget.protocol == "shots" and small:
         log.warning("Too few for %s, so all are used: %s.", budget, ", ".join(small))
+    sizes = (n for pack in study.index.packs.values() for c in pack.values() for n in c.values())
+    if budget.protocol == "points" and min(sizes) < budget.amount:
+        log.warning("Some shapes are too small for %s, and are labelled whole.", budget)
 
 
 def _page(study: Study, metrics: dict[str, Any], folders: dict[str, list[Path]]) -> bytes:

@@ -7,7 +7,7 @@ from stages.artifacts import checkpoint
 from stages.artifacts.files import write_json
 from stages.artifacts.graph import Target
 from stages.artifacts.job import Job, build
-from stages.artifacts.shape_index import ShapeIndex, shape_id
+from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.workdir import Workdir
 from stages.config.settings import PretrainSettings
 from stages.few_shot.pretraining import GroupedShape, Pretrainer
@@ -15,7 +15,7 @@ from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
-from stages.shapes.shape import Shape
+from stages.shapes.shape import Shape, shape_id
 from stages.training.loop import seeded, train
 from stages.training.seen_scenes import evenly_spaced
 
@@ -64,6 +64,8 @@ def _candidates(
     """Each shape's origin and name, itself, and the held-out shape that it repeats, if any."""
     limit, repository = options.shapes_per_category, options.repository
     other = ShapeIndex.of(Workdir(repository)) if repository else None
+    if other and other.folder.samefile(index.folder):
+        raise InputError("--repository has this workdir's own shapes, which are used anyway.")
     # Preprocessing has already cleared this dataset's own training split.
     yield from (("train", name, shape, None) for name, shape in _training_shapes(index, limit))
     if other:

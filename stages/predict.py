@@ -1,5 +1,6 @@
 """Label users' own files. It needs a model, and neither labels nor training data."""
 
+import errno
 import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -31,6 +32,8 @@ from stages.report.scene_view import scene_view
 from stages.runtime.errors import InputError, naming, unknown
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,8 @@ def predict(
         except InputError as error:
             batch.errors.append(str(error))
         except (OSError, ValueError) as error:
+            if getattr(error, "errno", None) in NO_SPACE:
+                raise  # The other files would fare no better.
             batch.errors.append(f"{path} could not be written to {target}: {error}")
     if shard is None:
         tidy(plan.values(), started)

@@ -11,7 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from stages.artifacts import scene_index
-from stages.artifacts.files import checksum, write_bytes, write_json
+from stages.artifacts.files import checksum, stamp, write_bytes, write_json
 from stages.artifacts.graph import Target, settings_of
 from stages.artifacts.job import Job, build
 from stages.artifacts.journal import Journal
@@ -67,7 +67,8 @@ def _convert(job: Job) -> None:
         record["scene"]: record["counts"]
         for record in journal.records()
         if record["stamp"] == stamps.get(record["scene"])
-        and scene_path(job.out, record["scene"]).exists()
+        and (path := scene_path(job.out, record["scene"])).exists()
+        and record["written"] == list(stamp(path))
     }
     pending = {name: source for name, source in sources.items() if name not in counts}
     converted = chain(_carried_over(job, pending, stamps), _converted(pending, listing.parallel))
@@ -82,7 +83,8 @@ def _convert(job: Job) -> None:
             for note in notes:
                 log.warning("%s", note)
             write_bytes(scene_path(job.out, name), packed)
-            journal.append({"scene": name, "stamp": stamps[name], "counts": counts[name]})
+            facts = {"stamp": stamps[name], "written": stamp(scene_path(job.out, name))}
+            journal.append({"scene": name, "counts": counts[name], **facts})
     if errors:
         kind = "shapes" if job.settings.table.has_shapes else f"of {len(sources)} scenes"
         summary = (
@@ -91,18 +93,20 @@ def _convert(job: Job) -> None:
         )
         raise InputError("\n".join([*sorted(errors)[:ERRORS_SHOWN], summary]))
     if job.shard is None:
-        _write_index(job, listing.splits, {name: counts[name] for name in listing.scenes})
+        _write_index(job, listing, {name: counts[name] for name in listing.scenes})
 
 
-def _write_index(job: Job, splits: dict[str, list[str]], counts: dict[str, Counts]) -> None:
+def _write_index(job: Job, listing: Listing, counts: dict[str, Counts]) -> None:
     kept = {scene_path(job.out, name) for name in counts}
     for path in {path for path in job.out.rglob("*") if path.is_file()} - kept:
         path.unlink()
-    index: dict[str, Any] = {"splits": splits, "counts": counts}
+    index: dict[str, Any] = {"splits": listing.splits, "counts": counts}
     if job.settings.table.has_shapes:
         remedy = job.workdir.remedy("preprocess")
-        shapes = ShapeIndex(job.out, remedy, counts, splits, {}).without_repeats()
-        index |= {"splits": shapes.splits, "removed": shapes.removed}
+        shapes = ShapeIndex(
+            job.out, remedy, counts, listing.splits, {}, listing.absent
+        ).without_repeats()
+        index |= {"splits": shapes.splits, "removed": shapes.removed, "absent": shapes.absent}
     write_json(job.out / scene_index.FILE_NAME, index)
 
 

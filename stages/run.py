@@ -1,12 +1,17 @@
 """All seven stages in order. Each is imported only when its turn comes."""
 
+import json
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
+from stages.artifacts.files import write_json
 from stages.artifacts.graph import SCENE_STAGES
+from stages.artifacts.manifest import digest
 from stages.artifacts.workdir import Workdir
 from stages.class_vectors.requirements import require_word_files
+
+FORCED_FILE = ".forced.json"
 
 
 def run_stage(workdir: Workdir, stage: str, force: bool = False) -> Path:
@@ -20,8 +25,15 @@ def run(
     """Return the folder of the usual split's evaluation."""
     workdir.require_stage("evaluate")
     require_word_files(workdir)
+    # A forced run notes its progress, or each restart of a job would force every stage again.
+    note, key = workdir.path / FORCED_FILE, digest(workdir.settings.model_dump(mode="json"))
+    forced = json.loads(note.read_bytes()).get(key, []) if force and note.exists() else []
     for stage in SCENE_STAGES:
-        folder = run_stage(workdir, stage, force)
+        folder = run_stage(workdir, stage, force and stage not in forced)
+        if force and stage not in forced:
+            write_json(note, {key: (forced := [*forced, stage])})
         if stage == "preprocess" and after_preprocess:
             after_preprocess()
+    if note.exists():
+        note.unlink(missing_ok=True)
     return folder

@@ -113,6 +113,11 @@ def _voxelised(job: Job, spec: InputSpec, team: Team) -> BlockStore:
             advance()
     team.wait()
     blocks = BlockStore(journal)
+    if not blocks.scenes.issuperset(numbers):
+        raise InputError(
+            f"Rank {team.rank} does not yet see all that the others wrote to {job.scratch}. "
+            "Run the same command again, with a workdir that all nodes share."
+        )
     for entry, count in zip(classes, blocks.counts.sum(axis=0), strict=True):
         if count == 0:
             log.warning(

@@ -15,7 +15,7 @@ PRELOADED = [
     "stages.few_shot_evaluate",
     "stages.predict",
     "torch._dynamo",
-    "torch.utils.tensorboard",
+    "tensorboard.compat.proto.event_pb2",
 ]
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(PRELOADED)

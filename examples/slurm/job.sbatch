@@ -10,10 +10,12 @@
 #SBATCH --job-name=e3dpc --ntasks=1 --cpus-per-task=4 --mem=16G --time=4:00:00
 #SBATCH --signal=USR1@120 --requeue --open-mode=append
 
+job=$SLURM_JOB_ID
 if [[ $SLURM_ARRAY_TASK_ID ]]; then
+  job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID # One task shares its id with the whole array.
   set -- "$@" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"
 fi
 srun e3dpc "$@"
 status=$?
-if ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
+if ((status == 75)); then scontrol requeue "$job"; fi
 exit $status

@@ -9,5 +9,5 @@
 base=${1%/} seed=$SLURM_ARRAY_TASK_ID
 srun e3dpc run --workdir "$base-seed$seed" --from "$base" --seed "$seed" "${@:2}"
 status=$?
-if ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
+if ((status == 75)); then scontrol requeue "${SLURM_ARRAY_JOB_ID}_$seed"; fi
 exit $status

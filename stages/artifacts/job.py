@@ -13,11 +13,12 @@ from stages.artifacts.files import write_json
 from stages.artifacts.graph import Target, settings_of
 from stages.artifacts.locks import locked, wait_for_shards
 from stages.artifacts.sources import source_stamps
-from stages.artifacts.workdir import SETTINGS_FILE, Workdir, side_folder
+from stages.artifacts.workdir import ATTEMPT_FILE, SETTINGS_FILE, Workdir, side_folder
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, PipelineError
 from stages.runtime.progress import log
 from stages.runtime.shard import Shard
+from stages.runtime.stopping import stop_if_asked
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def build(
     shard: Shard | None = None,
 ) -> Path:
     """Run `work` unless the artifact is current, and return the artifact's folder."""
+    stop_if_asked()
     workdir.require_stage(target.stage)
     for earlier in target.inputs:
         workdir.require(earlier.stage)
@@ -70,6 +72,7 @@ def build(
                     _work_on_steady_inputs(job, plan, work)
                 log.info("%s: shard done. The same command without --shard merges.", target.stage)
                 return folder
+    _remove_spent_scratch(folder)
     current = workdir.status(target).folder or folder
     log.info("%s: current in %s", target.stage, current)
     workdir.remember()
@@ -84,6 +87,15 @@ def _refuse_foreign_folder(workdir: Workdir, folder: Path) -> None:
             f"{folder} was not written by e3dpc, and would be replaced. "
             f"Move it, or choose another --workdir than {workdir.path}."
         )
+
+
+def _remove_spent_scratch(folder: Path) -> None:
+    """A kill can come between an artifact's completion and the removal of its scratch."""
+    partial = side_folder(folder, "partial")
+    if partial.exists() and not any(partial.glob("*/out")):
+        with locked(folder):
+            if not any(partial.glob("*/out")):
+                shutil.rmtree(partial, ignore_errors=True)
 
 
 def _plan(workdir: Workdir, target: Target) -> dict[str, Any]:
@@ -108,10 +120,16 @@ def _start(
         wait_for_shards(folder)
     # Without `out`, the attempt was killed once it had become the artifact.
     if partial.exists() and not (attempt / "out").exists():
+        if any(partial.glob("*/out")):
+            log.warning(
+                "Discarding an interrupted %s, whose settings or inputs differ.", target.stage
+            )
         shutil.rmtree(partial)
     job = Job(workdir, target, force, attempt / "out", attempt / "scratch", shard)
     for path in (job.out, job.scratch):
         path.mkdir(parents=True, exist_ok=True)
+    if not (partial / ATTEMPT_FILE).exists():
+        write_json(partial / ATTEMPT_FILE, plan["settings"])
     if not (workdir.path / SETTINGS_FILE).exists():
         workdir.remember()
     log.info("%s: started", target.stage)
@@ -124,8 +142,10 @@ def _complete(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> No
     folder = workdir.path / target.folder
     try:
         _work_on_steady_inputs(job, plan, work)
-    except PipelineError:
-        if not any(job.out.glob("*")):
+    except PipelineError as error:
+        # Bad input can be mended, and the work resumed. A diverged training cannot.
+        worth_keeping = any(job.out.glob("*")) or any(job.scratch.glob("*"))
+        if not (worth_keeping and isinstance(error, InputError)):
             shutil.rmtree(side_folder(folder, "partial"))
         raise
     for leftover in (*job.out.rglob(".*.tmp"), job.out / manifest.FILE_NAME):

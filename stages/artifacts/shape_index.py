@@ -9,10 +9,10 @@ from stages.artifacts.scene_index import FILE_NAME
 from stages.artifacts.scenes import scene_path
 from stages.artifacts.workdir import Workdir
 from stages.runtime.errors import InputError, unknown
-from stages.runtime.progress import progress
+from stages.runtime.progress import log, progress
 from stages.shapes.packs import read_pack
 from stages.shapes.parts import Parts, find_category
-from stages.shapes.shape import Shape
+from stages.shapes.shape import Shape, shape_id
 from stages.shapes.twins import TwinFinder
 
 HELD_OUT = ("test", "val")
@@ -28,13 +28,15 @@ class ShapeIndex:
     splits: dict[str, list[str]]
     removed: dict[str, dict[str, str]]
     """Split to the shapes that it lost, each with the held-out shape that it repeats."""
+    absent: dict[str, list[str]]
+    """Split to the shapes that its list names, and that had no files."""
 
     @classmethod
     def of(cls, workdir: Workdir) -> "ShapeIndex":
         workdir.require_stage("few-shot evaluate")
         folder = workdir.require("preprocess")
         document = json.loads((folder / FILE_NAME).read_bytes())
-        facts = (document[key] for key in ("counts", "splits", "removed"))
+        facts = (document[key] for key in ("counts", "splits", "removed", "absent"))
         return cls(folder, workdir.remedy("preprocess"), *facts)
 
     def read(self, names: Iterable[str]) -> Iterator[tuple[str, Shape]]:
@@ -47,7 +49,7 @@ class ShapeIndex:
 
     def by_category(self, split: str) -> dict[str, list[str]]:
         if split not in self.splits:
-            raise unknown("split", split, self.splits)
+            raise InputError(f"There is no '{split}' split, only {', '.join(self.splits)}.")
         wanted, groups = set(self.splits[split]), dict[str, list[str]]()
         for categories in self.packs.values():
             for category, names in categories.items():
@@ -74,10 +76,16 @@ class ShapeIndex:
             raise InputError(f"The split '{split}' has no shape of {', '.join(absent)}.")
         if not shapes:
             raise InputError(f"Each shape of the split '{split}' repeats a test shape.")
+        if absent := self.absent.get(split):
+            log.warning("NOT THE WHOLE SPLIT: %d listed shapes had no files.", len(absent))
         return {category: shapes[category] for category in parts.categories if category in named}
 
-    def held_out_finder(self, splits: Iterable[str] = HELD_OUT) -> TwinFinder:
-        return TwinFinder(self.read(n for split in splits for n in self.splits.get(split, ())))
+    def held_out_finder(self, splits: tuple[str, ...] = HELD_OUT) -> TwinFinder:
+        present, absent = (
+            [name for split in splits for name in lists.get(split, ())]
+            for lists in (self.splits, self.absent)
+        )
+        return TwinFinder(self.read(present), absent)
 
     def without_repeats(self) -> "ShapeIndex":
         """With no test shape in `val`, and neither kind in `train`, under whatever name."""
@@ -101,7 +109,3 @@ class ShapeIndex:
             same = sum(shape_id(name) == shape_id(twin) for name, twin in twins.items())
             counts[split] = {"same_id": same, "same_geometry": len(twins) - same}
         return counts
-
-
-def shape_id(name: str) -> str:
-    return name.rpartition("/")[2]

@@ -32,4 +32,6 @@ def listing_stamps(listing: Listing) -> dict[str, str]:
         name: digest([(path.name, stamp(path)) for path in scene.files])
         for name, scene in listing.scenes.items()
     }
-    return scenes | {f"split {name}": digest(names) for name, names in listing.splits.items()}
+    splits = {f"split {name}": digest(names) for name, names in listing.splits.items()}
+    absent = {f"list {name}": digest(names) for name, names in listing.absent.items()}
+    return scenes | splits | absent

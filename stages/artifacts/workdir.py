@@ -1,8 +1,11 @@
 """A workdir: its remembered settings, and the state of each artifact under them."""
 
 import copy
+import json
 import os
 import shlex
+import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,6 +21,8 @@ from stages.config.settings import Settings
 from stages.runtime.errors import InputError, reading
 
 SETTINGS_FILE = "settings.yaml"
+ATTEMPT_FILE = "settings.json"
+"""In an unfinished artifact's folder: the settings that it was started with."""
 
 
 @dataclass(frozen=True)
@@ -139,9 +144,18 @@ class Workdir:
     def _judge(self, target: Target, folder: Path) -> Status:
         status = self._inspect(target, folder)
         if status.state != "done" and side_folder(folder, "partial").exists():
-            reason = "the same command resumes it, unless it is still running"
+            reason = self._how_to_resume(target, side_folder(folder, "partial") / ATTEMPT_FILE)
             return Status("interrupted", reason, status.folder, status.manifest)
         return status
+
+    def _how_to_resume(self, target: Target, attempt: Path) -> str:
+        now = settings_of(target.stage, self.settings)
+        with suppress(OSError, ValueError):
+            then = json.loads(attempt.read_bytes())
+            if other := [f"{key}={value}" for key, value in then.items() if value != now.get(key)]:
+                shown = textwrap.shorten(", ".join(other), 200)
+                return f"it was started with {shown}: give the same flags, or it starts afresh"
+        return "the same command resumes it, unless it is still running"
 
     def _inspect(self, target: Target, folder: Path) -> Status:
         if not folder.exists():

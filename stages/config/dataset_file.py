@@ -49,6 +49,9 @@ class DatasetFile(Strict):
             raise ValueError("Give either 'classes', for scenes, or 'categories', for shapes.")
         if sum(map(len, (self.categories or {}).values())) > MAX_CLASSES:
             raise ValueError(f"The categories may have {MAX_CLASSES} parts in all.")
+        for category, parts in (self.categories or {}).items():
+            if len(set(map(str.casefold, parts))) < len(parts):
+                raise ValueError(f"Two parts of '{category}' have one name.")
         return self
 
     @model_validator(mode="after")

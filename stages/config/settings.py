@@ -189,6 +189,8 @@ class Settings(Strict):
 
     @model_validator(mode="after")
     def _usable_classes(self) -> Self:
+        if self.table.has_shapes and (self.unseen or self.holdout):
+            raise ValueError("'unseen' and 'holdout' are for scenes. For shapes, choose a --split.")
         names = [entry.name for entry in self.table.classes]
         for name in self.unseen or ():
             if name.casefold() not in map(str.casefold, names):

@@ -40,7 +40,7 @@ def _packs(shapes: dict[str, SceneSource]) -> dict[str, SceneSource]:
     names, packs = list(shapes), {}
     for number, start in enumerate(range(0, len(names), SHAPES_PER_PACK)):
         members = {name: shapes[name] for name in names[start : start + SHAPES_PER_PACK]}
-        files = tuple(path for source in members.values() for path in source.files)
+        files = tuple(dict.fromkeys(path for source in members.values() for path in source.files))
         packs[f"pack-{number:04}"] = SceneSource(files, partial(_read_pack, members))
     return packs
 

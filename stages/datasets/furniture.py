@@ -12,7 +12,6 @@ PARTS = {
     "Table": ["top", "leg", "shelf"],
 }
 NOISE = 0.002
-POINTS_PER_PIECE = 4000
 
 
 @dataclass(frozen=True)
@@ -24,18 +23,18 @@ class Piece:
 
 
 class _Maker:
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
+    def __init__(self, points: int, rng: np.random.Generator) -> None:
+        self.points, self.rng = points, rng
 
     def box(self, part: str, name: str, centre: list[float], size: list[float]) -> Piece:
         faces = np.prod(size) / np.array(size)
-        xyz = self.rng.uniform(-0.5, 0.5, (POINTS_PER_PIECE, 3))
+        xyz = self.rng.uniform(-0.5, 0.5, (self.points, 3))
         on_face = np.eye(3, dtype=bool)[self.rng.choice(3, len(xyz), p=faces / faces.sum())]
         xyz[on_face] = np.sign(xyz[on_face]) / 2
         return Piece(part, name, xyz * size + centre, 2 * faces.sum())
 
     def cone(self, part: str, name: str, heights: list[float], radii: list[float]) -> Piece:
-        along, turn = self.rng.random((2, POINTS_PER_PIECE))
+        along, turn = self.rng.random((2, self.points))
         radius, y = (np.interp(along, [0, 1], ends) for ends in (radii, heights))
         xyz = np.column_stack(
             [radius * np.cos(2 * np.pi * turn), y, radius * np.sin(2 * np.pi * turn)]
@@ -97,9 +96,9 @@ def furniture(
     category: str, points: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, list[Piece]]:
     """(N, 3) points, even over the surface, each one's (N,) piece, and the pieces."""
-    make: Callable[[], Iterator[Piece]] = getattr(_Maker(rng), category.lower())
+    make: Callable[[], Iterator[Piece]] = getattr(_Maker(points, rng), category.lower())
     pieces = list(make())
     areas = np.array([piece.area for piece in pieces])
     owners = rng.choice(len(pieces), points, p=areas / areas.sum())
-    xyz = np.array([piece.xyz for piece in pieces])[owners, np.arange(points) % POINTS_PER_PIECE]
+    xyz = np.array([piece.xyz for piece in pieces])[owners, np.arange(points)]
     return xyz + rng.normal(0, NOISE, xyz.shape), owners, pieces

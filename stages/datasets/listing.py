@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ class Listing:
     splits: dict[str, list[str]]
     parallel: bool = True
     notes: tuple[str, ...] = ()
+    absent: dict[str, list[str]] = field(default_factory=dict)
+    """Split to the shapes that its list names, and that have no files."""
 
 
 class SplitListError(InputError):

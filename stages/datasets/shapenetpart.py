@@ -1,6 +1,7 @@
 """ShapeNetPart: `<synset>/points/<id>.pts` with `points_label/<id>.seg`, or `<synset>/<id>.txt`."""
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -29,27 +30,37 @@ def list_shapes(source: Path, settings: Settings) -> Listing:
         labels = parts.labels[category]
         for path in visible((root / synset).glob("*.txt")):
             read = partial(_read_table, path, category, labels)
-            shapes[f"{synset}/{path.stem}"] = SceneSource((path,), read)
+            shapes[f"{synset}/{path.stem}"] = SceneSource((found[0], path), read)
         for path in visible((root / synset).glob("points/*.pts")):
             files = (path, root / synset / "points_label" / f"{path.stem}.seg")
             read = partial(_read_pair, *files, category, labels)
-            shapes[f"{synset}/{path.stem}"] = SceneSource(tuple(filter(Path.exists, files)), read)
+            shapes[f"{synset}/{path.stem}"] = SceneSource(
+                (found[0], *filter(Path.exists, files)), read
+            )
     if not shapes:
         raise InputError(f"{root} has neither <synset>/points/<id>.pts nor <synset>/<id>.txt.")
     if settings.splits:
         return Listing(shapes, {})
 
-    splits, notes = {}, []
+    splits, absent, notes = {}, {}, []
     for split in ("train", "val", "test"):
         path = split_list(root, split)
-        with reading(path, "a list of shapes"):
-            listed = ["/".join(entry.split("/")[-2:]) for entry in json.loads(path.read_bytes())]
+        listed = [] if split == "val" and not path.exists() else _listed(path)
         splits[split] = sorted(shapes.keys() & listed)
-        if absent := sorted(set(listed) - shapes.keys()):
-            notes.append(f"{len(absent)} shapes of {path.name} are absent, such as {absent[0]}.")
+        if lacking := sorted(set(listed) - shapes.keys()):
+            absent[split] = lacking
+            notes.append(f"{len(lacking)} shapes of {path.name} are absent, such as {lacking[0]}.")
         if repeats := len(listed) - len(set(listed)):
             notes.append(f"{path.name} repeats {repeats} shapes. Each counts once.")
-    return Listing(shapes, splits, notes=tuple(notes))
+    if not any(splits.values()):
+        raise InputError(f"The lists in {path.parent} name none of the shapes in {root}.")
+    return Listing(shapes, splits, notes=tuple(notes), absent=absent)
+
+
+def _listed(path: Path) -> list[str]:
+    with reading(path, "a list of shapes", 'It should be like ["shape_data/<synset>/<id>", ...].'):
+        entries = json.loads(path.read_bytes())
+        return ["/".join(re.split(r"[/\\]", str(entry))[-2:]) for entry in entries]
 
 
 def split_list(root: Path, split: str) -> Path:

@@ -39,9 +39,11 @@ def spread(figure: dict[str, float]) -> str:
 
 
 def few_shot_scope(metrics: dict[str, Any]) -> str:
+    absent = f" ({metrics['absent']:,} MORE ARE LISTED, but absent)" if metrics["absent"] else ""
+    draws = f"{metrics['repeats']} draws" if metrics["repeats"] > 1 else "one draw"
     return (
-        f"{sum(metrics['shapes'].values()):,} shapes of '{metrics['split']}'; percent, mean ± "
-        f"deviation over {metrics['repeats']} draws from seed {metrics['seed']}."
+        f"{sum(metrics['shapes'].values()):,} shapes of '{metrics['split']}'{absent}; percent, "
+        f"mean ± deviation over {draws} from seed {metrics['seed']}."
     )
 
 

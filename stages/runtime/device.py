@@ -17,6 +17,8 @@ def pick_device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise InputError(f"Unknown device '{name}'. Choose from: auto, cpu, cuda, cuda:N.")
+    if ":" in name and torchrun.world_size() > 1:
+        raise InputError("Under torchrun, each process takes its own GPU. Use --device cuda.")
     device = torch.device(f"cuda:{torchrun.local_rank()}" if name == "cuda" else name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"torch finds no device '{device}' on this machine. Use --device cpu.")

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from stages.runtime import torchrun
+from stages.runtime.stopping import stop_if_asked
 
 log = logging.getLogger("e3dpc")
 
@@ -35,6 +36,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
 
     def advance(amount: int = 1, note: str = "") -> None:
         nonlocal done, last_line
+        stop_if_asked()
         done += amount
         bar.update(task, completed=done, note=note)
         if not on_terminal and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:

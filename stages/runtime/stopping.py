@@ -30,6 +30,12 @@ def _handle(*_: object) -> None:
         raise Stopped
 
 
+def stop_if_asked() -> None:
+    """Python drops an exception that a signal raises inside a finaliser."""
+    if _request.made and not _request.postponed:
+        raise Stopped
+
+
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
     _request.made = False
@@ -42,6 +48,7 @@ def stopping_on_signals() -> Iterator[None]:
             raise Stopped from error
         raise
     finally:
+        # Once stopping, the process lets further signals pass while it exits.
         if not _request.made:
             for number, handler in before.items():
                 signal.signal(number, handler)
@@ -55,5 +62,4 @@ def postponed_stop() -> Iterator[StopRequest]:
         yield _request
     finally:
         _request.postponed = False
-    if _request.made:
-        raise Stopped
+    stop_if_asked()

@@ -7,16 +7,18 @@ give nearly convex pieces, and the dear ones assemble those.
 
 import numpy as np
 
+from stages.geometry.grid import nearest
 from stages.shapes.sample import Sample
 from stages.shapes.shape import Tree
 
-MERGE_COSTS = (0.01, 0.04, 0.12, 0.3)
+MERGE_COSTS = (0.007, 0.025, 0.08, 0.25)
 """Where the built tree is cut, in nats for each voxel of the shape."""
 LEVELS = len(MERGE_COSTS)
 PATCHES = 48
 REFINEMENTS = 4
 LINKS = 7
-THICKNESS = 0.12 * np.eye(3)
+SYMMETRIC_SHARE = 0.85
+THICKNESS = 0.08 * np.eye(3)
 """Added to each covariance, in square voxels."""
 NOT_ADJOINING = 1e4
 
@@ -31,12 +33,15 @@ def given_levels(tree: Tree, nodes: np.ndarray) -> np.ndarray:
 
 def built_levels(sample: Sample) -> np.ndarray:
     """(V, LEVELS) groups, finest first."""
-    xyz = sample.xyz.astype(np.float64) / sample.size
+    xyz, links = sample.xyz.astype(np.float64) / sample.size, sample.neighbours[:, :LINKS]
+    if _is_symmetric(xyz):
+        # Folded, two wings or two arms are one piece, as their maker would have it.
+        xyz[:, 2] = np.abs(xyz[:, 2])
+        links = nearest(xyz, xyz, 2 * LINKS)[:, ::2]
     # A group's count, sum and sum of products are all that its Gaussian needs, and they add up.
     moments = np.column_stack(
         [np.ones(len(xyz)), xyz, (xyz[:, :, None] * xyz[:, None]).reshape(-1, 9)]
     )
-    links = sample.neighbours[:, :LINKS]
     patches = _patches(xyz, moments, links)
     sums = _group_sums(moments, patches)
     adjoining = np.zeros((len(sums), len(sums)), bool)
@@ -61,6 +66,12 @@ def built_levels(sample: Sample) -> np.ndarray:
             costs[kept, others] = costs[others, kept] = merged
         levels.append(groups[patches])
     return _renumbered(levels)
+
+
+def _is_symmetric(xyz: np.ndarray) -> bool:
+    mirrored = xyz * [1, 1, -1]
+    gaps = np.linalg.norm(xyz[nearest(xyz, mirrored, 1)[:, 0]] - mirrored, axis=1)
+    return bool((gaps < 1).mean() >= SYMMETRIC_SHARE)
 
 
 def _patches(xyz: np.ndarray, moments: np.ndarray, links: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from stages.artifacts.arrays import pack_arrays, read_arrays
-from stages.shapes.shape import NONE, Shape, Tree
+from stages.shapes.shape import NONE, Shape, Tree, normalised
 
 
 def pack_shapes(shapes: Mapping[str, Shape]) -> bytes:
+    """Each is normalised first, so that float32 serves wherever it stood."""
     records, parts, nodes = [], [], []
     for name, shape in shapes.items():
         tree, blank = shape.tree, np.full(len(shape.xyz), NONE)
@@ -27,7 +28,7 @@ def pack_shapes(shapes: Mapping[str, Shape]) -> bytes:
         nodes.append(tree.nodes if tree else blank)
     return pack_arrays(
         {
-            "xyz": np.concatenate([shape.xyz for shape in shapes.values()], dtype=np.float32),
+            "xyz": np.concatenate([normalised(shape.xyz) for shape in shapes.values()]),
             "parts": np.concatenate(parts, dtype=np.int16),
             "nodes": np.concatenate(nodes, dtype=np.int32),
             "records": np.frombuffer(json.dumps(records).encode(), np.uint8),

@@ -47,3 +47,8 @@ def normalised(xyz: np.ndarray) -> np.ndarray:
     axes = np.array(xyz.T, np.float64, order="C")
     low, high = axes.min(axis=1), axes.max(axis=1)
     return ((xyz - (low + high) / 2) / (np.linalg.norm(high - low) or 1)).astype(np.float32)
+
+
+def shape_id(name: str) -> str:
+    """A shape is named `<synset>/<id>`."""
+    return name.rpartition("/")[2]

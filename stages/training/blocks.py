@@ -60,6 +60,7 @@ class BlockStore:
 
     def __init__(self, journal: Journal) -> None:
         records = {record["number"]: record for record in journal.records()}
+        self.scenes = set(records)
         self._places: list[tuple[Path, int, list[list[int]]]] = []
         counts = []
         for _, record in sorted(records.items()):

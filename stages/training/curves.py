@@ -1,9 +1,11 @@
 """A network's losses: a short curve in its artifact, and a live log for TensorBoard."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from stages.artifacts.files import write_bytes
 from stages.artifacts.graph import FOLDERS
@@ -12,6 +14,7 @@ from stages.artifacts.workdir import Workdir
 
 CURVE_FILE = "training.jsonl"
 LOG_FOLDER = "tensorboard"
+LOG_NAME = "events.out.tfevents"
 
 Curve = list[dict[str, float]]
 
@@ -36,15 +39,26 @@ def live_log(job: Job | None, start: int) -> Iterator[Callable[[int, dict[str, f
     if job is None:
         yield lambda step, values: None
         return
-    from torch.utils.tensorboard import SummaryWriter  # Slow to import, and `predict` needs none.
+    # Not SummaryWriter, whose thread would answer a full disk with a traceback.
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+    from tensorboard.compat.proto.summary_pb2 import Summary
+    from tensorboard.summary.writer.record_writer import RecordWriter
 
     folder = job.workdir.path / LOG_FOLDER / job.target.folder
-    for earlier in () if start else folder.glob("events.out.tfevents.*"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for earlier in () if start else folder.glob(f"{LOG_NAME}.*"):
         earlier.unlink()
-    with SummaryWriter(folder, purge_step=start + 1 if start else None, flush_secs=10) as writer:
+    with (folder / f"{LOG_NAME}.{time.time():.6f}").open("wb") as file:
+
+        def write(**fields: Any) -> None:
+            RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+            file.flush()
 
         def record(step: int, values: dict[str, float]) -> None:
-            for name, value in values.items():
-                writer.add_scalar(name, value, step)
+            scalars = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
+            write(step=step, summary=Summary(value=scalars))
 
+        write(file_version="brain.Event:2")
+        # This tells TensorBoard to forget the steps that a killed run made after its last save.
+        write(step=start + 1, session_log=SessionLog(status=SessionLog.START))
         yield record

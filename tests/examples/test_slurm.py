@@ -1,6 +1,7 @@
 """The example scripts as they are, under stand-ins for Slurm that run each job at once."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -94,5 +95,15 @@ def test_one_job_and_an_array_over_seeds(shell, workdir):
 @pytest.mark.parametrize("code", [1, 75])
 def test_only_a_stopped_job_is_requeued(shell, script, code):
     shell.stand_in("srun", f"exit {code}")
-    shell(SCRIPTS / script, "run", expect=code)
-    assert Path("scontrol.log").exists() == (code == 75)
+    shell("env", "SLURM_ARRAY_JOB_ID=9", "SLURM_ARRAY_TASK_ID=3", SCRIPTS / script, expect=code)
+    requeued = [path.read_text() for path in Path().glob("scontrol.log")]
+    assert requeued == (["requeue 9_3\n"] if code == 75 else [])
+
+
+def test_a_warned_torchrun_job_waits_for_its_processes_and_then_requeues(shell):
+    shell.stand_in("scancel", 'echo "$1" > signal')
+    waiting = "kill -USR1 $PPID; until [[ -s signal ]]; do sleep 0.05; done"
+    shell.stand_in("srun", f"{waiting}; sleep 0.2; echo saved >> scontrol.log")
+    shell(SCRIPTS / "torchrun.sbatch", expect=128 + signal.SIGUSR1)
+    assert Path("signal").read_text() == "--signal=TERM\n"
+    assert Path("scontrol.log").read_text().split()[:2] == ["saved", "requeue"]

@@ -1,10 +1,12 @@
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stages.artifacts.locks import locked
 from stages.model.model import Model
 from stages.runtime.shard import Shard
 from tests.helpers import e3dpc, fingerprints, refused, states
@@ -73,3 +75,14 @@ def test_a_shards_output_is_not_kept_under_other_options(workdir, small_rooms):
     command = ["predict", small_rooms.parent / "val", "--model", workdir, "--out", "out", "--json"]
     e3dpc(*command, "--shard", "0/1")
     assert e3dpc(*command, "--min-confidence", "1").json["outputs"][0]["unlabelled"] > 0
+
+
+def test_the_final_call_waits_for_a_running_shard(workdir):
+    with locked(workdir / "evaluate/train", Shard(1, 2)):
+        final = Forked("evaluate", "--workdir", workdir, "--split", "train")
+        for _ in range(3000):
+            if final.log:
+                break
+            time.sleep(0.02)
+        assert final.log.startswith("Waiting")
+    assert final.wait() == 0

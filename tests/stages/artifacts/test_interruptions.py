@@ -9,7 +9,7 @@ import pytest
 
 from stages.artifacts.graph import FOLDERS
 from stages.zero_shot.classifier import Classifier
-from tests.helpers import STAGES, TINY, e3dpc, fingerprints, states
+from tests.helpers import STAGES, TINY, e3dpc, fingerprints, refused, states
 from tests.processes import Forked
 
 
@@ -80,7 +80,8 @@ def test_a_disk_that_takes_no_more_leaves_the_old_artifact(workdir, stage):
     before = fingerprints(workdir)
     process = Forked(stage, "--workdir", workdir, "--force", largest_file=3000)
     assert process.wait() == 1
-    assert "File too large. What was complete before is unharmed." in process.log
+    assert process.log.endswith("File too large. What was complete before is unharmed.\n")
+    assert "Traceback" not in process.log
     assert set(states(workdir).values()) == {"done"}
     assert before.items() <= fingerprints(workdir).items()
     e3dpc(stage, "--workdir", workdir, "--force")
@@ -105,3 +106,35 @@ def test_a_stage_whose_input_a_rival_replaces_keeps_nothing(workdir, monkeypatch
     assert "Another process replaced" in e3dpc(*command, expect=1).err
     assert fingerprints(workdir)["classifier"] == before
     assert not (workdir / ".classifier.partial").exists()
+
+
+def test_a_full_disk_ends_predict_at_once(workdir, small_rooms):
+    command = ["predict", small_rooms.parent, "--model", workdir, "--out", "out"]
+    process = Forked(*command, largest_file=3000)
+    assert process.wait() == 1
+    assert process.log.count("File too large") == 1
+    assert not any(path.is_file() for path in Path("out").rglob("*"))
+
+
+def test_a_stopped_training_outlives_a_mistake_and_names_its_flags(workdir):
+    shutil.rmtree(workdir / "decoder")
+    command = ["train-decoder", "--workdir", workdir, "--set", "decoder.steps=9"]
+    assert Forked(*command, at_step=(1, signal.SIGTERM)).wait() == 75
+    assert "no device" in refused(*command, "--device", "cuda:99")
+    assert "started with decoder.steps=9" in refused("synthesize", "--workdir", workdir)
+    assert "Resuming from step 2" in e3dpc(*command).err
+
+
+def test_a_stopped_forced_run_does_not_force_its_finished_stages_again(workdir):
+    command = ["run", "--workdir", workdir, "--force"]
+    assert Forked(*command, at_step=(6, signal.SIGTERM)).wait() == 75
+    resumed = e3dpc(*command).err
+    assert "train-encoder: current" in resumed
+    assert "calibrate: started" in resumed
+    assert "current" not in e3dpc(*command).err
+
+
+def test_scratch_that_outlived_its_artifacts_completion_is_removed(workdir):
+    (workdir / ".encoder.partial/attempt/scratch").mkdir(parents=True)
+    e3dpc("train-encoder", "--workdir", workdir)
+    assert not (workdir / ".encoder.partial").exists()

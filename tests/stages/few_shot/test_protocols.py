@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+from stages.config.settings import EmbeddingSettings, FinetuneSettings
 from stages.datasets.demo_shapes import write_shapes_with_trees
 from stages.datasets.furniture import furniture
 from stages.few_shot.budget import Budget
-from stages.few_shot.trials import Trial
+from stages.few_shot.segmenter import Segmenter
+from stages.few_shot.trials import Trial, training_options
+from stages.shapes.parts import Parts
 from stages.shapes.shape import Shape
 from stages.shapes.twins import TwinFinder
 from tests.helpers import TINY_SHAPES, e3dpc
@@ -122,11 +126,37 @@ def test_a_repositorys_shape_is_held_against_the_test_split_by_its_model_id(shap
     assert e3dpc(*command, "--json").json["shapes"]["repository"] == 4
 
 
-def test_a_surface_sampled_afresh_is_a_twin_and_another_is_not():
-    clouds = [furniture("Chair", 4000, np.random.default_rng(seed))[0] for seed in range(12)]
+@pytest.mark.parametrize("category", ["Chair", "Lamp"])
+@pytest.mark.parametrize("rows", [slice(2000, 4000), slice(2000, None), slice(0, 1000)])
+def test_a_surface_sampled_afresh_or_thinned_is_a_twin_and_another_is_not(category, rows):
+    clouds = [furniture(category, 12_000, np.random.default_rng(seed))[0] for seed in range(12)]
     finder = TwinFinder((str(n), Shape(xyz[:2000], "", str(n))) for n, xyz in enumerate(clouds[:6]))
-    twins = [finder.twin_of(Shape(xyz[2000:], "", "new")) for xyz in clouds]
+    twins = [finder.twin_of(Shape(xyz[rows], "", "new")) for xyz in clouds]
     assert twins == [*"012345", *[None] * 6]
+
+
+def test_a_listed_test_shape_without_files_is_still_held_out_and_reported(data):
+    (data / "chair/points/chair-test-00.pts").rename(data / "table/points/chair-test-00.pts")
+    np.savetxt(data / "table/points_label/chair-test-00.seg", np.ones(200), "%d")
+    path = data / "train_test_split/shuffled_train_file_list.json"
+    path.write_text(json.dumps([*json.loads(path.read_text()), "shape_data\\table\\chair-test-00"]))
+    result = run(data, "run", "--shots", 1)[1]
+    assert (result["absent"], result["removed"]["train"]["same_id"]) == (1, 1)
+
+
+@pytest.mark.parametrize(("shapes", "steps"), [(4, 100), (32, 100), (128, 200), (9999, 500)])
+def test_the_starts_differ_in_their_learning_rate_alone(shapes, steps):
+    given = FinetuneSettings(steps=100, max_steps=500, learning_rate=1, scratch_learning_rate=2)
+    for start, rate in (("pretrained", 1), ("scratch", 2)):
+        expected = given.model_dump() | {"steps": steps, "learning_rate": rate}
+        assert training_options(given, shapes, start).model_dump() == expected
+
+
+def test_a_speck_is_dropped_unless_its_part_is_usually_that_small():
+    segmenter = Segmenter(EmbeddingSettings(), Parts({"other": ["a"], "own": ["b", "c", "d"]}))
+    segmenter.usual_shares[:] = torch.tensor([1, 0.7, 0.28, 0.02])
+    logits = np.eye(4)[[1] * 96 + [2] * 2 + [3] * 2] + [9, 0.5, 0, 0]
+    assert segmenter.probabilities(logits, "own").argmax(1).tolist() == [0] * 98 + [2] * 2
 
 
 def test_draws_are_nested_and_independent_of_other_categories():

@@ -9,6 +9,7 @@ from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.workdir import Workdir
 from stages.datasets.demo_shapes import write_labelled_shapes, write_shapes_with_trees
 from stages.datasets.furniture import PARTS, furniture
+from stages.shapes.shape import normalised
 from tests.helpers import e3dpc, fingerprints, read_ply, refused, sets, states
 
 FIRST = {"chair": 0, "lamp": 4, "table": 7}
@@ -91,7 +92,7 @@ def test_both_layouts_give_the_same_few_packs(small_shapes, shape_workdir, monke
     assert len(list(Path("runs/demo-shapes/scenes").glob("*.zip"))) == 3
     index = ShapeIndex.of(Workdir("runs/demo-shapes"))
     ((_, shape),) = index.read([f"{folder.name}/{path.stem}"])
-    assert np.array_equal(shape.xyz, xyz.astype("f4"))
+    assert np.array_equal(shape.xyz, normalised(xyz))
     assert np.array_equal(shape.parts, labels)
 
 
@@ -120,7 +121,7 @@ def test_partnet_is_turned_to_face_x_and_its_ids_are_checked():
     e3dpc("preprocess", "--dataset", "partnet")
     ((_, shape),) = ShapeIndex.of(Workdir("runs/partnet")).read(["chair-00"])
     x, y, z = np.loadtxt(trees / "chair-00/point_sample/pts-10000.txt").T
-    assert np.allclose(shape.xyz, np.column_stack([z, y, -x]))
+    assert np.allclose(shape.xyz, normalised(np.column_stack([z, y, -x])))
     (trees / "chair-00/point_sample/label-10000.txt").write_text("99\n" * 50)
     assert "the id 99, which result.json lacks" in refused("preprocess", "--dataset", "partnet")
 
@@ -146,6 +147,8 @@ def test_the_seed_of_an_evaluation_leaves_pre_training_current(shape_workdir):
         ("few-shot evaluate --shots 1 --set pretrain.steps=9", "e3dpc few-shot pretrain --workdir"),
         ("few-shot pretrain --repository nowhere", "not a workdir"),
         ("export --out model.e3dpc", "no current fine-tuned model"),
+        ("few-shot score . --source .", "is stale"),
+        ("few-shot pretrain --holdout val", "are for scenes"),
         ("run", "a dataset of shapes"),
         ("train-encoder", "a dataset of shapes"),
         ("evaluate", "a dataset of shapes"),

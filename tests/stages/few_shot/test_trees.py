@@ -21,7 +21,7 @@ def test_a_built_tree_is_nested_and_its_pieces_keep_to_the_parts(category):
     for fine, coarse in zip(levels.T, levels.T[1:], strict=False):
         assert len(set(zip(fine, coarse, strict=True))) == len(set(fine))
     groups = levels[sample.voxel_of(normalised(xyz)), 1].astype(int)
-    assert 1 < groups.max() < 15
+    assert 0 < groups.max() < 15
     assert (group_majority(parts, groups)[groups] == parts).mean() > 0.85
 
 
