@@ -16,7 +16,6 @@ from stages.artifacts.graph import Target, settings_of
 from stages.artifacts.job import Job, build
 from stages.artifacts.journal import Journal
 from stages.artifacts.scenes import pack_scene, scene_path
-from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.sources import listing_stamps
 from stages.artifacts.workdir import Workdir
 from stages.clouds.cloud import NO_ID, Cloud
@@ -102,6 +101,8 @@ def _write_index(job: Job, listing: Listing, counts: dict[str, Counts]) -> None:
         path.unlink()
     index: dict[str, Any] = {"splits": listing.splits, "counts": counts}
     if job.settings.table.has_shapes:
+        from stages.artifacts.shape_index import ShapeIndex  # It imports SciPy, which is slow.
+
         remedy = job.workdir.remedy("preprocess")
         shapes = ShapeIndex(
             job.out, remedy, counts, listing.splits, {}, listing.absent

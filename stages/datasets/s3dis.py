@@ -3,6 +3,7 @@
 import filecmp
 import re
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -55,24 +56,28 @@ def _read_room(room: Path, files: tuple[Path, ...], ids: dict[str, int], notes: 
             notes.append(f"{path} is a copy of {twin.name}, and was left out.")
             continue
         objects.append(_read_object(path, notes))
-        labels.append(np.full(len(objects[-1]), ids[name], np.int32))
+        labels.append(np.full(len(objects[-1][0]), ids[name], np.int32))
     if not objects:
         raise InputError(f"{room} is empty: it has no Annotations/<class>_<n>.txt.")
-    rows = np.concatenate(objects)
-    color = rows[:, 3:].round().clip(0, 255).astype(np.uint8)
-    return Cloud(np.ascontiguousarray(rows[:, :3]), {"color": color}, np.concatenate(labels))
+    xyz, color = map(np.concatenate, zip(*objects, strict=True))
+    return Cloud(xyz, {"color": color}, np.concatenate(labels))
 
 
-def _read_object(path: Path, notes: list[str]) -> np.ndarray:
-    """(N, 6) x y z r g b."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            rows = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
-        if rows.shape[1] == 6:
-            return rows
-    except ValueError:
-        pass
-    return _read_damaged_object(path, notes)
+def _read_object(path: Path, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3) positions and colours."""
+    with warnings.catch_warnings(action="ignore"):
+        # Whole numbers parse a quarter faster, and most files' colours are written so.
+        for color_type in ("i4", "f8"):
+            with suppress(ValueError):
+                row = np.dtype([("xyz", "f8", 3), ("color", color_type, 3)])
+                if len(rows := np.loadtxt(path, row, ndmin=1, encoding="utf-8-sig")):
+                    return rows["xyz"], _as_bytes(rows["color"])
+    values = _read_damaged_object(path, notes)
+    return values[:, :3], _as_bytes(values[:, 3:])
+
+
+def _as_bytes(color: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(color).round().clip(0, 255).astype(np.uint8)
 
 
 def _read_damaged_object(path: Path, notes: list[str]) -> np.ndarray:
