@@ -17,9 +17,9 @@ from measure import e3dpc, print_table, room
 
 from stages.config.layers import read_table
 
-ROOMS = 20
+ROOMS = 60
 DENSITY = 8000
-TURNS = 3
+TURNS = 2
 
 
 def write_rooms(source: Path) -> int:

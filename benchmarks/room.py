@@ -1,6 +1,6 @@
 """Labelling a generated 5 × 4 m room of 1 M points: the default model against `--preset paper`.
 
-The default model is trained briefly on generated rooms, at the 5 cm voxels that dense scans get,
+The default model is trained briefly on generated rooms, at the voxel size that dense scans get,
 unless one is given. The paper's takes one step, since its time does not depend on its weights.
 Labelling is the best of a few turns, with the model loaded and the points in memory.
 
@@ -19,12 +19,13 @@ from plyfile import PlyData, PlyElement
 
 from stages.config.layers import read_table
 from stages.datasets.demo import write_demo
+from stages.geometry.survey import FINEST_SCENE_VOXEL
 from stages.model.opening import open_model
 from stages.runtime.allocator import keep_freed_memory
 
 POINTS = 1_000_000
 TURNS = 3
-DEFAULT = ["--preset", "quick", "--set", "encoder.voxel_size=0.05"]
+DEFAULT = ["--preset", "quick", "--set", f"encoder.voxel_size={FINEST_SCENE_VOXEL}"]
 ONE_STEP = [
     "encoder={steps: 1, crops_per_step: 1, points_per_step: 8192, bank_crops: 4}",
     *(f"{section}.steps=1" for section in ("decoder", "classifier", "calibration")),

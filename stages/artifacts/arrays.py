@@ -26,7 +26,9 @@ def pack_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
         rows = min(len(values), CHUNK_BYTES // max(values[:1].nbytes, 1))
         chunks = tuple(max(size, 1) for size in (rows, *values.shape[1:]))
         codec = BloscCodec(cname="lz4", shuffle="shuffle")
-        group.create_array(name, data=values, chunks=chunks, compressors=codec)
+        # Otherwise zarr compares every chunk with its fill value, which costs more than packing it.
+        config: Any = {"write_empty_chunks": True, "order": "C"}
+        group.create_array(name, data=values, chunks=chunks, compressors=codec, config=config)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for key in sorted(entries):

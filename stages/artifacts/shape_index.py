@@ -76,8 +76,8 @@ class ShapeIndex:
             raise InputError(f"The split '{split}' has no shape of {', '.join(absent)}.")
         if not shapes:
             raise InputError(f"Each shape of the split '{split}' repeats a test shape.")
-        if absent := self.absent.get(split):
-            log.warning("NOT THE WHOLE SPLIT: %d listed shapes had no files.", len(absent))
+        if lacking := self.absent.get(split):
+            log.warning("NOT THE WHOLE SPLIT: %d listed shapes had no files.", len(lacking))
         return {category: shapes[category] for category in parts.categories if category in named}
 
     def held_out_finder(self, splits: tuple[str, ...] = HELD_OUT) -> TwinFinder:

@@ -1,6 +1,7 @@
 """S3DIS: `Area_N/<room>/Annotations/<class>_<n>.txt`, or Pointcept's folders."""
 
 import filecmp
+import io
 import re
 import warnings
 from contextlib import suppress
@@ -13,11 +14,14 @@ from stages.clouds.cloud import Cloud
 from stages.config.settings import Settings
 from stages.datasets import pointcept
 from stages.datasets.listing import Listing, SceneSource, visible
-from stages.runtime.errors import InputError, unknown
+from stages.runtime.errors import InputError, reading, unknown
 
 ROOTS = (".", "Stanford3dDataset_v1.2_Aligned_Version", "Stanford3dDataset_v1.2")
 CLASS_COUNT = 13
 STAIRS_ID = 13
+TYPES = dict(enumerate([np.float64] * 3 + [np.int64] * 3))
+FLOAT32_METRES = 64
+"""Within this of the origin float32 errs by 2 µm at most, and halves the disk and the time."""
 CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -65,19 +69,29 @@ def _read_room(room: Path, files: tuple[Path, ...], ids: dict[str, int], notes: 
 
 def _read_object(path: Path, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """(N, 3) positions and colours."""
-    with warnings.catch_warnings(action="ignore"):
-        # Whole numbers parse a quarter faster, and most files' colours are written so.
-        for color_type in ("i4", "f8"):
-            with suppress(ValueError):
-                row = np.dtype([("xyz", "f8", 3), ("color", color_type, 3)])
-                if len(rows := np.loadtxt(path, row, ndmin=1, encoding="utf-8-sig")):
-                    return rows["xyz"], _as_bytes(rows["color"])
-    values = _read_damaged_object(path, notes)
-    return values[:, :3], _as_bytes(values[:, 3:])
+    import pandas as pd  # Slow to import, but it reads a regular file twice as fast as NumPy.
+
+    with reading(path, "text"):
+        text = path.read_bytes()
+    with suppress(ValueError, OverflowError):
+        # To pandas, a zero byte would end a number.
+        if b"\0" not in text:
+            table = pd.read_csv(
+                io.BytesIO(text), sep=" ", header=None, na_filter=False, dtype=TYPES
+            )
+            if table.shape[1] == len(TYPES):
+                return _narrowed(table.iloc[:, :3].to_numpy(), table.iloc[:, 3:].to_numpy())
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        if (rows := np.loadtxt(path, ndmin=2, encoding="utf-8-sig")).shape[1] == len(TYPES):
+            return _narrowed(rows[:, :3], rows[:, 3:])
+    rows = _read_damaged_object(path, notes)
+    return _narrowed(rows[:, :3], rows[:, 3:])
 
 
-def _as_bytes(color: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(color).round().clip(0, 255).astype(np.uint8)
+def _narrowed(xyz: np.ndarray, color: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    narrow = xyz.astype(np.float32)
+    near = max(-narrow.min(), narrow.max()) < FLOAT32_METRES
+    return narrow if near else xyz, color.round().clip(0, 255).astype(np.uint8)
 
 
 def _read_damaged_object(path: Path, notes: list[str]) -> np.ndarray:

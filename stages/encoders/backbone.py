@@ -9,6 +9,7 @@ from torch import nn
 from stages.artifacts.checkpoint import Checkpoint
 from stages.config.settings import EncoderSettings
 from stages.encoders.catalog import input_spec, make_encoder
+from stages.encoders.described import Described, Part
 from stages.geometry.voxels import InputSpec, Voxels
 
 
@@ -34,12 +35,15 @@ class Backbone(nn.Module):
         )
 
     @torch.no_grad()
-    def describe(self, voxels: Voxels, is_window: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, voxels: Voxels, is_window: bool = False) -> tuple[Described, np.ndarray]:
         """Each voxel's feature, context and inputs side by side, and its (V, seen) logits."""
         encoder = self.encoder
-        learnt = [encoder(encoder.prepare([voxels]))] if is_window else encoder.encode(voxels)
-        columns = [*(part.cpu() for part in learnt), torch.from_numpy(voxels.inputs)]
-        return torch.cat(columns, dim=1).numpy(), self.head(learnt[0]).cpu().numpy()
+        if is_window:
+            features, context = encoder(encoder.prepare([voxels])), list[Part]()
+        else:
+            features, context = encoder.encode(voxels)
+        parts = [Part(features.cpu().numpy()), *context, Part(voxels.inputs)]
+        return Described(parts), self.head(features).cpu().numpy()
 
     def checkpoint(self) -> Checkpoint:
         facts: dict[str, Any] = {

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from stages.encoders.described import Part
 from stages.geometry.voxels import Voxels
 
 
@@ -15,7 +16,7 @@ class Encoder(nn.Module, ABC):
 
     feature_size: int
     context_size: int = 0
-    """Columns that `encode` adds after the feature."""
+    """Columns of context that `encode` gives."""
 
     @property
     def device(self) -> torch.device:
@@ -34,6 +35,6 @@ class Encoder(nn.Module, ABC):
         return nn.Linear(self.feature_size, classes)
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> list[Tensor]:
-        """The (V, F) features of a whole tile, once trained, and then any (V, C) context."""
-        return [self.eval()(self.prepare([voxels]))]
+    def encode(self, voxels: Voxels) -> tuple[Tensor, list[Part]]:
+        """The (V, F) features of a whole tile, once trained, and any context."""
+        return self.eval()(self.prepare([voxels])), []

@@ -4,21 +4,23 @@ As in DeLA, a block transforms each point once and then only max-pools over its 
 no layer runs on every point-neighbour pair.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from stages.encoders.base import Encoder
+from stages.encoders.described import Part
 from stages.encoders.layers import Linear, LinearNorm
 from stages.encoders.neighbour_max import neighbour_max
 from stages.encoders.search import nearest_on
 from stages.geometry.grid import group_by_cell, group_means
 from stages.geometry.voxels import Voxels
 from stages.runtime.device import to_device
+from stages.runtime.threads import threaded
 
 NEIGHBOURS = 12
 CHILDREN = 8
@@ -50,24 +52,47 @@ class Pyramid:
 def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> list[Level]:
     sizes = [len(crop) for crop in crops]
     starts = np.cumsum(sizes) - sizes
-    xyz = np.concatenate([crop.xyz for crop in crops]).astype(np.float64)
-    lift = np.outer(np.repeat(np.arange(len(crops)), sizes), [0, 0, CROP_SPACING])
-    neighbours = np.concatenate([crop.neighbours[:, :NEIGHBOURS] for crop in crops])
-    neighbours = neighbours + np.repeat(starts, sizes)[:, None]
-    children, parents = neighbours[:1], starts[:1]
-    levels = []
-    for depth in range(count):
+    xyz = np.concatenate([crop.xyz for crop in crops], dtype=np.float64)
+    lift = np.repeat(np.arange(len(crops)) * float(CROP_SPACING), sizes)[:, None]
+    positions, lifted, parents = [xyz], [_raised(xyz, lift)], [starts[:1]]
+    for depth in range(1, count):
+        # The half voxel keeps the ground, at height zero, inside one layer of cells.
+        parents.append(group_by_cell(_raised(lifted[-1], 0.5), 2**depth))
+        xyz, lift = group_means(xyz, parents[-1]), group_means(lift, parents[-1])
+        positions.append(xyz)
+        lifted.append(_raised(xyz, lift))
+
+    def neighbours(depth: int) -> np.ndarray:
         if depth:
-            finer = xyz + lift
-            # The half voxel keeps the ground, at height zero, inside one layer of cells.
-            parents = group_by_cell(finer + np.array([0, 0, 0.5]), 2**depth)
-            xyz, lift = group_means(xyz, parents), group_means(lift, parents)
-            neighbours = _nearest_in_crop(xyz + lift, xyz + lift, NEIGHBOURS, device)
-            children = _nearest_in_crop(finer, xyz + lift, CHILDREN, device)
-        cells = (xyz / 2**depth).astype(np.float32)
-        arrays = (_padded(cells), _padded(neighbours).T, _padded(children).T, _padded(parents))
-        levels.append(Level(*(to_device(array, device) for array in arrays)))
-    return levels
+            return _nearest_in_crop(lifted[depth], lifted[depth], NEIGHBOURS, device)
+        return np.concatenate(
+            [c.neighbours[:, :NEIGHBOURS] + start for c, start in zip(crops, starts, strict=True)]
+        )
+
+    def children(depth: int) -> np.ndarray:
+        if depth:
+            return _nearest_in_crop(lifted[depth - 1], lifted[depth], CHILDREN, device)
+        return starts[:1, None]
+
+    def tensor(task: tuple[Callable[[int], np.ndarray], int]) -> Tensor:
+        return to_device(_padded(task[0](task[1])).T, device)
+
+    found = threaded(tensor, product((neighbours, children), range(count)))
+    return [
+        Level(
+            to_device(_padded((positions[depth] / 2**depth).astype(np.float32)), device),
+            found[depth],
+            found[count + depth],
+            to_device(_padded(parents[depth]), device),
+        )
+        for depth in range(count)
+    ]
+
+
+def _raised(xyz: np.ndarray, height: np.ndarray | float) -> np.ndarray:
+    raised = xyz.copy()
+    raised[:, 2:] += height
+    return raised
 
 
 def _nearest_in_crop(
@@ -75,6 +100,8 @@ def _nearest_in_crop(
 ) -> np.ndarray:
     """In a crop of fewer than k points, the nearest stands in for those of another crop."""
     rows = nearest_on(device, points, queries, k)
+    if np.ptp(points[:, 2]) < CROP_SPACING / 2:
+        return rows
     apart = np.abs(points[:, 2].take(rows) - queries[:, 2:]) > CROP_SPACING / 2
     return np.where(apart, rows[:, :1], rows)
 
@@ -156,11 +183,11 @@ class PyramidEncoder(Encoder):
         return self._run(prepared, with_context=False)[0]
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> list[Tensor]:
+    def encode(self, voxels: Voxels) -> tuple[Tensor, list[Part]]:
         """The last layer forgets what seen classes do not need, so the middle levels come too."""
         return self.eval()._run(self.prepare([voxels]), with_context=True)
 
-    def _run(self, pyramid: Pyramid, with_context: bool) -> list[Tensor]:
+    def _run(self, pyramid: Pyramid, with_context: bool) -> tuple[Tensor, list[Part]]:
         x, levels = self.stem(pyramid.inputs), pyramid.levels
         skips, context = [], []
         ancestors = torch.arange(pyramid.count, device=self.device)
@@ -173,9 +200,9 @@ class PyramidEncoder(Encoder):
             skips.append(self.skips[depth](x))
             if with_context and depth in CONTEXT_LEVELS:
                 ancestors = level.parents[ancestors]
-                context.append(x.index_select(0, ancestors))
+                context.append(Part(x.cpu().numpy(), ancestors.cpu().numpy()))
         x = skips.pop().relu()
         for depth in reversed(range(len(skips))):
             coarse = self.up[depth](x).index_select(0, levels[depth + 1].parents)
             x = coarse.add_(skips[depth]).relu_()
-        return [self.output(x).relu_()[: pyramid.count], *context]
+        return self.output(x).relu_()[: pyramid.count], context

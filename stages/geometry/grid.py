@@ -6,12 +6,13 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial import KDTree
 
-from stages.runtime.cpus import granted_cpus, threaded
+from stages.runtime.threads import threaded
 
 R = TypeVar("R")
 DENSE_CELLS = 8
 """With up to this many cells for each point, marking them in a table is faster than sorting."""
 THREADED_POINTS = 200_000
+QUERIES_AT_ONCE = 2048
 
 
 def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
@@ -71,8 +72,13 @@ def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.
     With fewer than k points, the farthest repeats. With a radius, a missing one is len(points).
     """
     found = k if np.isfinite(radius) else min(k, len(points))
-    workers = granted_cpus() if len(queries) > 2000 else 1
     tree = KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
-    rows = tree.query(queries, found, distance_upper_bound=radius, workers=workers)[1]
-    rows = rows.reshape(len(queries), found)
+    rows = np.empty((len(queries), found), np.int64)
+
+    def search(start: int) -> None:
+        piece = slice(start, start + QUERIES_AT_ONCE)
+        near = tree.query(queries[piece], found, distance_upper_bound=radius)[1]
+        rows[piece] = near.reshape(-1, found)
+
+    threaded(search, range(0, len(queries), QUERIES_AT_ONCE))
     return rows if found == k else np.pad(rows, ((0, 0), (0, k - found)), mode="edge")

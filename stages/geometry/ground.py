@@ -6,7 +6,7 @@ so far is a roof or a table top and is ignored, so the surface passes beneath it
 
 import numpy as np
 
-from stages.geometry.grid import group_by_cell, group_means, nearest
+from stages.geometry.grid import group_by_cell, group_max, group_means, nearest
 
 CELL_SIZES = (64, 32, 16, 8)
 SAMPLE_CELL = 4
@@ -15,7 +15,9 @@ PLANE_NEIGHBOURS = 9
 
 def lowest_samples(xyz: np.ndarray) -> np.ndarray:
     """(N, 3) to the (S, 3) lowest point of each small column."""
-    return xyz[_low_rows(xyz[:, 2], group_by_cell(xyz[:, :2], SAMPLE_CELL), 0.0)]
+    cells, depths = group_by_cell(xyz[:, :2], SAMPLE_CELL), -xyz[:, 2]
+    lowest = np.flatnonzero(depths == group_max(depths, cells)[cells])
+    return xyz[lowest[np.unique(cells[lowest], return_index=True)[1]]]
 
 
 class Ground:

@@ -5,6 +5,8 @@ LAPACK, called once for each 3 × 3 matrix, takes several times as long.
 
 import numpy as np
 
+from stages.runtime.threads import threaded
+
 ROWS_AT_ONCE = 8192
 LEAST_VARIANCE = 1e-6
 
@@ -15,13 +17,16 @@ def principal_axes(xyz: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray,
     spreads = np.empty((len(neighbours), 3), np.float32)
     axes = np.empty((len(neighbours), 3, 2), np.float32)
     coordinates = np.ascontiguousarray(xyz.T)
-    for start in range(0, len(neighbours), ROWS_AT_ONCE):
+
+    def fill(start: int) -> None:
         piece = slice(start, start + ROWS_AT_ONCE)
         matrix = _covariances(coordinates, neighbours[piece].T.astype(np.intp, order="C"))
         variances = _eigenvalues(matrix)
         spreads[piece] = np.sqrt(np.maximum(variances, LEAST_VARIANCE)).T
         axes[piece, :, 0] = _eigenvector(matrix, variances[0]).T
         axes[piece, :, 1] = _eigenvector(matrix, variances[2]).T
+
+    threaded(fill, range(0, len(neighbours), ROWS_AT_ONCE))
     return spreads, axes
 
 

@@ -5,16 +5,18 @@ removes: a greedy, parallel descent on the Mumford-Shah energy.
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from stages.runtime.cpus import threaded
+from stages.runtime.threads import threaded
 
 LINKS = 6
 LINKS_AT_ONCE = 1024
-LINKS_PER_THREAD = 16 * LINKS_AT_ONCE
+LINKS_PER_THREAD = 8 * LINKS_AT_ONCE
 PATIENCE = (0.1, 0.1, 0.3, 0.3, 0.3, *[1.0] * 15)
 """The share of the border's price that each round may spend, so the cheapest merges go first."""
 
@@ -23,7 +25,11 @@ def voxel_graph(neighbours: np.ndarray) -> sparse.csr_array:
     """(V, V) symmetric counts of links to the nearest voxels."""
     count = len(neighbours)
     targets = neighbours[:, 1 : LINKS + 1].ravel()
-    links = (np.ones(len(targets), np.float32), targets, np.arange(count + 1) * LINKS)
+    links = (
+        np.ones(len(targets), np.float32),
+        targets,
+        np.arange(count + 1, dtype=np.int32) * LINKS,
+    )
     graph = sparse.csr_array(links, shape=(count, count))
     return graph + graph.T
 
@@ -75,7 +81,7 @@ def segment(
     for patience in PATIENCE:
         if costs is None:
             a, b = borders.first, borders.second
-            gaps = _squared_gaps(sums / sizes[:, None], a, b)
+            gaps = _squared_gaps(sums / sizes[:, None] if sizes.max() > 1 else sums, a, b)
             costs = gaps / (1 / sizes.take(a) + 1 / sizes.take(b)) / borders.links
         if not len(cheap := np.flatnonzero(costs < patience * border_price)):
             continue
@@ -88,8 +94,12 @@ def segment(
         starts = np.append(0, np.bincount(a.take(chosen), minlength=len(sizes)).cumsum())
         joins = sparse.csr_array((np.ones(len(chosen)), b.take(chosen), starts), (len(sizes),) * 2)
         groups = connected_components(joins, directed=False)[1]
-        merged, borders, costs = groups.take(merged), borders.contracted(groups), None
-        sums, sizes = membership(groups) @ sums, np.bincount(groups, sizes).astype(np.float32)
+        steps: list[Any] = [
+            partial(borders.contracted, groups),
+            partial(membership(groups).dot, sums),
+        ]
+        borders, sums = threaded(lambda step: step(), steps)
+        merged, sizes, costs = groups.take(merged), np.bincount(groups, sizes).astype("f4"), None
     return merged, borders
 
 

@@ -17,7 +17,7 @@ ROUND_SIZES = [
 ]
 POINTS_PER_VOXEL = 2.5
 SAMPLE_VOXELS = 500_000
-FINEST_SCENE_VOXEL = 0.05
+FINEST_SCENE_VOXEL = 0.06
 """However dense a scan, finer voxels would cost a network its view of whole objects."""
 
 

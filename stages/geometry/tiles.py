@@ -8,8 +8,8 @@ import numpy as np
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
 from stages.geometry.grid import for_each_column, group_by_cell
-from stages.runtime.cpus import threaded
 from stages.runtime.errors import InputError
+from stages.runtime.threads import threaded
 
 COLUMN = 16
 """Tiles are made of columns this many voxels wide."""

@@ -11,6 +11,7 @@ from stages.geometry.grid import group_by_cell, group_majority, group_max, group
 from stages.geometry.ground import Ground, lowest_samples
 from stages.geometry.principal_axes import principal_axes
 from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
+from stages.runtime.threads import meanwhile
 
 NEIGHBOURS = 16
 GEOMETRY_INPUTS = 11
@@ -109,23 +110,29 @@ def _voxelise(
     cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges, ground: Ground | None
 ) -> VoxelTile:
     xyz, voxel_of_row = _barycentres(tile), tile.voxel_of_row
-    if spec.geometry:
-        xyz[:, 2] = (ground or Ground(lowest_samples(xyz))).heights(xyz)
-    else:
-        xyz[:, 2] += tile.origin[2] / spec.voxel_size - GRID_PHASE
-    xyz[:, :2] -= xyz[:, :2].min(axis=0) // GRID_PERIOD * GRID_PERIOD
+    inputs = np.zeros((len(xyz), spec.width), np.float32)
+    with meanwhile(lambda: _fill_channels(inputs, cloud, tile, spec, ranges)):
+        if spec.geometry:
+            xyz[:, 2] = (ground or Ground(lowest_samples(xyz))).heights(xyz)
+        else:
+            xyz[:, 2] += tile.origin[2] / spec.voxel_size - GRID_PHASE
+        xyz[:, :2] -= [axis.min() // GRID_PERIOD * GRID_PERIOD for axis in xyz.T[:2]]
     neighbours = nearest(xyz, xyz, NEIGHBOURS) if spec.geometry else np.arange(len(xyz))[:, None]
     xyz, neighbours = xyz.astype(np.float32), neighbours.astype(np.int32)
-    inputs = np.zeros((len(xyz), spec.width), np.float32)
     if spec.geometry:
-        inputs[:, :GEOMETRY_INPUTS] = np.column_stack([*_heights(xyz), *_shape(xyz, neighbours)])
+        inputs[:, :GEOMETRY_INPUTS] = np.array([*_heights(xyz), *_shape(xyz, neighbours)]).T
+    voxels = Voxels(xyz, inputs, neighbours)
+    return VoxelTile(voxels, tile.rows[tile.owned], voxel_of_row[tile.owned])
+
+
+def _fill_channels(
+    inputs: np.ndarray, cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges
+) -> None:
     for name in ranges.keys() & spec.channels:
         values = cloud.channels[name]
         values = values if len(values) == len(tile.rows) else values.take(tile.rows, axis=0)
-        means = voxel_means(name, values, voxel_of_row, *ranges[name])
-        inputs[:, spec.columns(name)] = np.column_stack([means, np.ones(len(xyz))])
-    voxels = Voxels(xyz, inputs, neighbours)
-    return VoxelTile(voxels, tile.rows[tile.owned], voxel_of_row[tile.owned])
+        means = voxel_means(name, values, tile.voxel_of_row, *ranges[name])
+        inputs[:, spec.columns(name)] = np.column_stack([means, np.ones(len(inputs))])
 
 
 def depth_below_top(xyz: np.ndarray) -> np.ndarray:

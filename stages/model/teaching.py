@@ -66,4 +66,4 @@ def _patch_samples(
         for row, name in zip(clicks.rows, clicks.names, strict=True):
             for voxel in tile.voxel_of_row[tile.rows == row]:
                 patch = np.flatnonzero(view.patches == view.patches[voxel])
-                yield name, view.described[rng.choice(patch, EXAMPLES_PER_CLICK), :columns]
+                yield name, view.described[rng.choice(patch, EXAMPLES_PER_CLICK)][:, :columns]

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from stages.artifacts.checkpoint import Checkpoint
 from stages.artifacts.job import Job
 from stages.config.settings import ClassifierSettings
+from stages.encoders.described import Described
 from stages.encoders.layers import mlp
 from stages.training.loop import seeded, train
 from stages.zero_shot.examples import Examples
 
 NOISE_ROWS = 4096
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 2048
 
 
 class Head(nn.Module):
@@ -38,9 +39,11 @@ class Head(nn.Module):
         return self.layers(standardised if noise is None else standardised + noise)
 
     @torch.no_grad()
-    def logits(self, described: np.ndarray) -> Tensor:
+    def logits(self, described: Described | np.ndarray) -> Tensor:
         """It takes as many leading columns as it was trained on."""
-        pieces = torch.from_numpy(described[:, : len(self.mean)]).split(ROWS_AT_ONCE)
+        starts = range(0, max(len(described), 1), ROWS_AT_ONCE)
+        rows = (described[start : start + ROWS_AT_ONCE] for start in starts)
+        pieces = (torch.from_numpy(some[:, : len(self.mean)]) for some in rows)
         return torch.cat([self(piece.to(self.mean)) for piece in pieces]).cpu()
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from stages.artifacts.checkpoint import Checkpoint
 from stages.artifacts.job import Job
 from stages.config.settings import CalibrationSettings
+from stages.encoders.described import Described
 from stages.training.loop import seeded, train
 from stages.zero_shot import evidence
 from stages.zero_shot.classifier import Classifier, Head, batches
@@ -100,5 +101,5 @@ class EvidentialCalibration:
         return cls(options, facts["seen_count"], estimator, facts["reference"])
 
 
-def _uncertainty(estimator: Head, described: np.ndarray) -> np.ndarray:
+def _uncertainty(estimator: Head, described: Described | np.ndarray) -> np.ndarray:
     return evidence.uncertainty(evidence.concentrations(estimator.logits(described))).numpy()

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from stages.encoders.layers import linear
-from stages.geometry.segments import segment_means
 from stages.zero_shot.view import View, pooled, unit_rows
 
 NEAREST = 10
@@ -18,7 +17,7 @@ LARGE_PATCH, SIZE_POWER = 100, 0.08
 
 
 def patch_features(view: View) -> np.ndarray:
-    return segment_means(view.described, view.patches)[:, : view.learnt_size]
+    return view.described.means(view.patches)[:, : view.learnt_size]
 
 
 @dataclass(frozen=True)

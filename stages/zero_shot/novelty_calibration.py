@@ -22,11 +22,12 @@ from stages.config.description import Description
 from stages.config.settings import CalibrationSettings
 from stages.geometry.grid import group_majority
 from stages.runtime.spill import Spill
+from stages.runtime.threads import meanwhile, threaded
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.description_match import object_fit, part_fit, resemblance_fit
 from stages.zero_shot.novelty import NoveltyBank, novelty, patch_features
 from stages.zero_shot.view import View, pooled
-from stages.zero_shot.word_match import word_fit
+from stages.zero_shot.word_match import word_context, word_fit
 
 RANKS = np.linspace(0, 1, 501)
 RANK_LIMITS = (0.01, 0.995)
@@ -80,7 +81,13 @@ class NoveltyCalibration:
         levels = np.quantile(np.concatenate(novelties), RANKS)
         draft = cls(options, seen_names, descriptions, affinity, bank, levels, np.empty(0))
         tilts = [
-            draft._tilts(view, draft._ranks(values), classifier, torch.from_numpy(logits))
+            draft._tilts(
+                view,
+                draft._ranks(values),
+                draft._context(view),
+                classifier,
+                torch.from_numpy(logits),
+            )
             for (view, logits), values in zip(views, novelties, strict=True)
         ]
         return replace(draft, expectations=np.concatenate(tilts).mean(axis=0, dtype=np.float64))
@@ -89,9 +96,11 @@ class NoveltyCalibration:
         self, view: View, classifier: Classifier, logits: torch.Tensor, class_count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """(V, classes) probabilities, and (V,) uncertainty: the share of seen voxels less novel."""
-        ranks = self._ranks(novelty(view, self.bank.distances(patch_features(view))))
         seen_count = len(self.seen_names)
-        scores = classifier.probabilities(logits, ~classifier.imagined, class_count)
+        with meanwhile(lambda: view.patches):
+            scores = classifier.probabilities(logits, ~classifier.imagined, class_count)
+            context = self._context(view)
+        ranks = self._ranks(novelty(view, self.bank.distances(patch_features(view))))
         scores += pooled(scores, view.patches)
         # A class with real examples is the classifier's to find, more readily where it is novel.
         lean = self.options.example_slope * (_normal_scores(ranks) - NEUTRAL_SCORE)
@@ -101,7 +110,7 @@ class NoveltyCalibration:
         unseen = seen_count + np.arange(len(self.descriptions))
         guessed = ~np.isin(unseen, classifier.labels[~classifier.imagined])
         if guessed.any() and classifier.imagined.any():
-            odds = guessed * self._odds(view, self._tilts(view, ranks, classifier, logits))
+            odds = guessed * self._odds(view, self._tilts(view, ranks, context, classifier, logits))
             total = 1 + odds.sum(axis=1, keepdims=True)
             scores[:, unseen] += odds / total * scores[:, :seen_count].sum(axis=1, keepdims=True)
             scores[:, :seen_count] /= total
@@ -115,33 +124,44 @@ class NoveltyCalibration:
             expected = np.maximum(expected, by_name * view.surroundings(tilts))
         return self.options.unseen_prior * tilts / expected
 
+    def _context(self, view: View) -> np.ndarray:
+        return word_context(view, self.options.word_weight * self.affinity)
+
     def _ranks(self, novelties: np.ndarray) -> np.ndarray:
         return np.interp(novelties, self.levels, RANKS).astype(np.float32)
 
     def _tilts(
-        self, view: View, ranks: np.ndarray, classifier: Classifier, logits: torch.Tensor
+        self,
+        view: View,
+        ranks: np.ndarray,
+        context: np.ndarray,
+        classifier: Classifier,
+        logits: torch.Tensor,
     ) -> np.ndarray:
         """(V, unseen) m · exp(slope · z), scaled so that its mean over seen voxels is about m's."""
         options = self.options
         z = _normal_scores(ranks)
-        fits = word_fit(view, options.word_weight * self.affinity, view.regions)
+        fits = word_fit(context, view.regions)
         if classifier.imagined.any():
             seen_count = len(self.seen_names)
             shares = classifier.probabilities(
                 logits, classifier.imagined, seen_count + fits.shape[1]
             )
             fits *= pooled(shares[:, seen_count:], view.regions) ** options.synthetic_weight
-        for column, description in enumerate(self.descriptions):
-            if description.has_facts:
-                likeness = resemblance_fit(view, description, view.regions, self.seen_names)
-                part = part_fit(view, description, view.regions)
-                candidates = (part > 0.5) & (pooled(z, view.regions) > CANDIDATE_SCORE)
-                whole = object_fit(view, description, candidates, self.seen_names)
-                fits[:, column] = (
-                    (fits[:, column] if likeness is None else likeness)
-                    * pooled(part, view.regions)
-                    * (NOT_AN_OBJECT + (1 - NOT_AN_OBJECT) * whole)
-                )
+        strange = pooled(z, view.regions) > CANDIDATE_SCORE
+
+        def describe(column: int) -> None:
+            description = self.descriptions[column]
+            likeness = resemblance_fit(view, description, view.regions, self.seen_names)
+            part = part_fit(view, description, view.regions)
+            whole = object_fit(view, description, (part > 0.5) & strange, self.seen_names)
+            fits[:, column] = (
+                (fits[:, column] if likeness is None else likeness)
+                * pooled(part, view.regions)
+                * (NOT_AN_OBJECT + (1 - NOT_AN_OBJECT) * whole)
+            )
+
+        threaded(describe, (n for n, d in enumerate(self.descriptions) if d.has_facts))
         slope = options.novelty_slope
         return fits * np.exp(slope * z - slope**2 / 2)[:, None]
 

@@ -19,7 +19,7 @@ from stages.zero_shot.description_match import object_fit, part_fit, resemblance
 from stages.zero_shot.examples import NO_CLASS, UNSEEN_SHARE, Examples
 from stages.zero_shot.view import View
 from stages.zero_shot.whole_scenes import sampled_examples, whole_views, with_shares
-from stages.zero_shot.word_match import word_fit
+from stages.zero_shot.word_match import word_context, word_fit
 
 UNDECIDED = -2
 POOL_VOXELS_PER_TILE = 5000
@@ -109,7 +109,7 @@ def _gather(
         ]
         parts, fits = _fits(view, labels == UNLABELLED, regions, workdir.settings, affinity)
         rows = rng.permutation(np.flatnonzero(labels == UNLABELLED))[:POOL_VOXELS_PER_TILE]
-        features = view.described[:, :columns]
+        features = view.described[:][:, :columns]
         pools.append(
             (
                 features[rows].astype(np.float16),
@@ -129,7 +129,7 @@ def _fits(
     view: View, pooled: np.ndarray, regions: np.ndarray, settings: Settings, affinity: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     seen_names = [entry.name for entry in settings.seen_classes]
-    fits = word_fit(view, CalibrationSettings().word_weight * affinity, regions)
+    fits = word_fit(word_context(view, CalibrationSettings().word_weight * affinity), regions)
     parts = np.ones_like(fits)
     for column, description in enumerate(settings.descriptions):
         if description.has_facts:

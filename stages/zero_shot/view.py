@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.special import softmax
 
@@ -12,12 +13,13 @@ from stages.geometry.principal_axes import principal_axes
 from stages.geometry.segments import Borders, membership, segment, segment_means, voxel_graph
 from stages.geometry.tiles import COLUMN
 from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels, depth_below_top
-from stages.runtime.cpus import threaded
+from stages.runtime.threads import meanwhile
 
 PATCH_PRICE, REGION_PRICE = 0.15, 0.4
 CHANNEL_WEIGHT = 0.3
 REGION_FEATURE_WEIGHT = 0.6
 NORMAL_NEIGHBOURS = 12
+CACHED_ROWS = 1024
 SURROUNDING_COLUMNS, SURROUNDING_RADIUS = 64, 64
 SOFTENING = 3
 """The temperature at which the encoder's logits show a second choice."""
@@ -31,8 +33,9 @@ class View:
     def __init__(self, backbone: Backbone, voxels: Voxels, segmented: bool = True) -> None:
         """Unless `segmented`, each voxel is a segment of its own."""
         self.voxels, self.segmented, self.voxel_size = voxels, segmented, backbone.spec.voxel_size
-        self.feature_size, self.learnt_size = backbone.encoder.feature_size, backbone.learnt_size
-        self.described, self.seen_logits = backbone.describe(voxels)
+        self.learnt_size = backbone.learnt_size
+        with meanwhile(lambda: segmented and (self._surface, self._borders, self._step)):
+            self.described, self.seen_logits = backbone.describe(voxels)
 
     @cached_property
     def graph(self) -> sparse.csr_array:
@@ -63,14 +66,14 @@ class View:
 
     def spread(self, values: np.ndarray, hops: int) -> np.ndarray:
         """(V, ...) values blurred along the surface."""
-
-        def blurred(column: np.ndarray) -> np.ndarray:
-            for _ in range(hops):
-                column = step @ column
-            return column
-
-        step = self._step
-        return blurred(values) if values.ndim == 1 else np.column_stack(threaded(blurred, values.T))
+        step, blurred = self._step, torch.from_numpy(np.ascontiguousarray(values, np.float32))
+        rows, starts, weights = map(torch.from_numpy, (step.indices, step.indptr[:-1], step.data))
+        for _ in range(hops if values.size else 0):
+            # A sparse product, several times faster than SciPy's for a few columns.
+            blurred = torch.nn.functional.embedding_bag(
+                rows, blurred.view(len(values), -1), starts, mode="sum", per_sample_weights=weights
+            )
+        return blurred.numpy().reshape(values.shape)
 
     @cached_property
     def _step(self) -> sparse.csr_array:
@@ -90,6 +93,10 @@ class View:
         return (sums / weights.sum(axis=1, keepdims=True))[columns]
 
     @cached_property
+    def _borders(self) -> Borders:
+        return Borders.of(self.graph)
+
+    @cached_property
     def _surface(self) -> np.ndarray:
         spreads, axes = principal_axes(
             self.voxels.xyz, self.voxels.neighbours[:, :NORMAL_NEIGHBOURS]
@@ -104,13 +111,15 @@ class View:
     def _segments(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.segmented:
             return np.arange(len(self.voxels)), np.arange(len(self.voxels))
-        features = unit_rows(self.described[:, : self.feature_size])
-        traits = np.column_stack([self._surface, features])
-        patches, borders = segment(
-            traits, np.ones(len(traits)), Borders.of(self.graph), PATCH_PRICE
-        )
+        width, features = self._surface.shape[1], self.described.features
+        traits = np.empty((len(self.voxels), width + features.shape[1]), np.float32)
+        for start in range(0, len(traits), CACHED_ROWS):
+            rows = slice(start, start + CACHED_ROWS)
+            traits[rows, :width] = self._surface[rows]
+            traits[rows, width:] = unit_rows(features[rows])
+        patches, borders = segment(traits, np.ones(len(traits)), self._borders, PATCH_PRICE)
         sums = membership(patches) @ traits
-        sums[:, self._surface.shape[1] :] *= REGION_FEATURE_WEIGHT
+        sums[:, width:] *= REGION_FEATURE_WEIGHT
         return patches, segment(sums, np.bincount(patches), borders, REGION_PRICE)[0][patches]
 
 

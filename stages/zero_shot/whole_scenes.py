@@ -61,5 +61,5 @@ def labelled_examples(workdir: Workdir, backbone: Backbone, rng: np.random.Gener
     columns = backbone.columns(workdir.settings.features)
     parts = []
     for view, labels in whole_views(workdir, backbone, workdir.settings.classes):
-        parts += sampled_examples(view.described[:, :columns], labels, rng)
+        parts += sampled_examples(view.described[:][:, :columns], labels, rng)
     return with_shares(parts, columns)

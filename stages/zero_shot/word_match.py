@@ -17,7 +17,12 @@ def word_affinity(vectors: np.ndarray, seen_count: int) -> np.ndarray:
     return cosines / (cosines.std() + np.float32(1e-6)) if cosines.size else cosines
 
 
-def word_fit(view: View, affinity: np.ndarray, regions: np.ndarray) -> np.ndarray:
+def word_context(view: View, affinity: np.ndarray) -> np.ndarray:
+    """(V, unseen) how much each voxel's surroundings look like the classes near each name."""
+    return view.spread(np.einsum("uc,vc->vu", affinity, view.resemblance), CONTEXT_HOPS)
+
+
+def word_fit(context: np.ndarray, regions: np.ndarray) -> np.ndarray:
     """(V, unseen) shares. What is left over goes to a class that no name describes."""
-    scores = segment_means(view.spread((affinity @ view.resemblance.T).T, CONTEXT_HOPS), regions)
+    scores = segment_means(context, regions)
     return softmax(np.pad(scores, ((0, 0), (0, 1))), axis=1)[:, :-1].take(regions, axis=0)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from stages.clouds.cloud import CHANNEL_WIDTHS
 from stages.encoders.base import Encoder
+from stages.encoders.described import Part
 from stages.geometry.grid import nearest
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows
@@ -50,7 +51,7 @@ class WindowedEncoder(Encoder):
         return to_device(array, self.device)
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> list[Tensor]:
+    def encode(self, voxels: Voxels) -> tuple[Tensor, list[Part]]:
         """The mean over the windows that hold a voxel. One in none copies its nearest in any."""
         self.eval()
         rng = np.random.default_rng(0)
@@ -66,7 +67,7 @@ class WindowedEncoder(Encoder):
         if len(missed):
             sources = voted[nearest(voxels.xyz[voted], voxels.xyz[missed], 1)[:, 0]]
             means[self.tensor(missed)] = means[self.tensor(sources)]
-        return [means]
+        return means, []
 
 
 def turned(crop: Voxels, rng: np.random.Generator) -> Voxels:

@@ -76,7 +76,7 @@ def test_colour_means_the_same_in_every_range(scale):
     assert np.allclose(normalise("color", color, *ranges["color"]), [-2, -1.2, 2])
 
 
-@pytest.mark.parametrize(("side", "voxel_size"), [(3, 0.05), (100, 0.8)])
+@pytest.mark.parametrize(("side", "voxel_size"), [(3, 0.06), (100, 0.8)])
 def test_the_voxel_size_follows_the_density_down_to_a_floor(side, voxel_size):
     xyz = np.random.default_rng(0).uniform(0, [side, side, 0], (50000, 3))
     assert survey([Cloud(xyz)]).voxel_size == voxel_size

@@ -1,0 +1,49 @@
+"""Sharing NumPy's and SciPy's work, most of which is outside Python's lock, among the CPUs.
+
+The threads are kept: a new one starts on its parent's CPU, and moves too late for a short task.
+A caller does itself whatever no helper has begun, so tasks may nest.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from stages.runtime.cpus import granted_cpus
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(granted_cpus() - 1, 1))
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do `work` on a spare CPU during the block, or else after it."""
+    offered = _helpers().submit(work) if granted_cpus() > 1 else None
+    yield
+    if offered is None or offered.cancel():
+        work()
+    else:
+        offered.result()
+
+
+def threaded(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """As `map`."""
+    listed = list(items)
+    places, results = iter(range(len(listed))), list[Any]([None] * len(listed))
+
+    def take_turns() -> None:
+        for place in places:
+            results[place] = work(listed[place])
+
+    offers = [_helpers().submit(take_turns) for _ in range(min(granted_cpus(), len(listed)) - 1)]
+    take_turns()
+    for offered in offers:
+        if not offered.cancel():
+            offered.result()
+    return results
