@@ -158,8 +158,8 @@ class PretrainSettings(ShapeTraining):
 class FinetuneSettings(ShapeTraining):
     steps: PositiveInt = 300
     max_steps: PositiveInt = 1200
-    learning_rate: PositiveFloat = 1.5e-3
-    scratch_learning_rate: PositiveFloat = 6e-3
+    learning_rate: PositiveFloat = 2e-3
+    scratch_learning_rate: PositiveFloat = 5e-3
 
 
 class Settings(Strict):
