@@ -22,11 +22,11 @@ def scene():
     tile = next(voxel_tiles(Cloud(xyz), spec, 10**6))
     things = tile.majority(np.repeat([FLOOR, CEILING, PANEL], 9000), -1).astype(int)
     view = SimpleNamespace(
-        backbone=SimpleNamespace(spec=spec),
+        voxel_size=spec.voxel_size,
         voxels=tile.voxels,
         depth=depth_below_top(tile.voxels.xyz),
         graph=voxel_graph(tile.voxels.neighbours),
-        seen_logits=np.eye(3)[things],
+        best_seen=things,
         resemblance=np.eye(3)[things],
     )
     return view, things
