@@ -1,6 +1,6 @@
 """How long `train-encoder` takes under each settings file, and the seen mIoU that it leads to.
 
-Times are those of the whole command, as a ratio to the first file's.
+Times are the stage's own, voxelising and the bank included, as a ratio to the first file's.
 
 Usage: python benchmarks/training.py WORKDIR_WITH_SCENES SETTINGS.yaml...
 """
@@ -8,9 +8,13 @@ Usage: python benchmarks/training.py WORKDIR_WITH_SCENES SETTINGS.yaml...
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from measure import e3dpc, print_table
+
+from stages.artifacts.graph import FOLDERS
+from stages.artifacts.manifest import Manifest
 
 
 def main(folder: Path, scenes: str, *configs: str) -> None:
@@ -20,18 +24,19 @@ def main(folder: Path, scenes: str, *configs: str) -> None:
         flags = ["--workdir", workdir, "--from", scenes, "--config", config]
         run = e3dpc("train-encoder", *flags, "--force")
         score = json.loads(e3dpc("run", *flags, "--json").out)["seen_miou"]
-        results.append((Path(config).name, run, score))
+        seconds = Manifest.read(workdir / FOLDERS["train-encoder"]).seconds
+        results.append((Path(config).name, replace(run, seconds=seconds), score))
     first = results[0][1].seconds
     rows = [
         [
             f"`{name}`",
-            f"{run.seconds / first:.3f}× ({run.seconds:.0f} s)",
+            f"{run.seconds / first:.3f}× ({run.seconds:.1f} s)",
             f"{run.gibibytes:.2f} GiB",
             f"{100 * score:.1f}",
         ]
         for name, run, score in results
     ]
-    print_table(["Settings", "`e3dpc train-encoder`", "Peak memory", "Seen mIoU"], rows)
+    print_table(["Settings", "`train-encoder`", "Peak memory", "Seen mIoU"], rows)
 
 
 if __name__ == "__main__":

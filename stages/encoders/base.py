@@ -23,7 +23,7 @@ class Encoder(nn.Module, ABC):
         return next(self.parameters()).device
 
     def prepare(self, crops: Sequence[Voxels]) -> Any:
-        """The work that needs no weights, which training does ahead in another thread."""
+        """The work that needs no weights, which training may do ahead in another thread."""
         return crops
 
     @abstractmethod

@@ -27,7 +27,7 @@ from stages.training.optimizers import learning_rate, make_optimizers
 from stages.training.team import ALONE, Team
 
 Draw = Callable[[np.random.Generator], Any]
-"""Makes a batch. It runs ahead in another thread, so all its randomness is the generator's."""
+"""Makes a batch. It may run ahead in another thread, so all its randomness is the generator's."""
 Losses = Callable[[Any], dict[str, Tensor]]
 """From a batch (or, without a Draw, the generator) to named terms whose sum is minimised."""
 
@@ -35,6 +35,7 @@ CURVE_POINTS = 100
 STEPS_BETWEEN_LOGS = 20
 SECONDS_BETWEEN_SAVES = 30
 MOST_LOADERS = 4
+LOADING_AHEAD = ("cuda",)
 
 
 def seeded(seed: int) -> np.random.Generator:
@@ -112,9 +113,10 @@ def _batches(
         torch_seed = int(rng.integers(2**63))
         return torch_seed, draw(rng) if draw else rng
 
-    # A GPU leaves the CPUs to the loaders. On a CPU, one keeps up.
-    loaders = min(granted_cpus(), MOST_LOADERS) if device.type == "cuda" else 1
-    for torch_seed, batch in _ahead(load, steps, loaders) if draw else map(load, steps):
+    # Only a GPU leaves CPUs to spare. On a CPU, loading ahead slows the step by more than it saves.
+    ahead = draw is not None and device.type in LOADING_AHEAD
+    loaded = _ahead(load, steps, min(granted_cpus(), MOST_LOADERS)) if ahead else map(load, steps)
+    for torch_seed, batch in loaded:
         torch.manual_seed(torch_seed)
         yield batch
 

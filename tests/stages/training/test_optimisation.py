@@ -4,6 +4,7 @@ import torch
 from stages.config.settings import Training
 from stages.training.muon import orthogonalised
 from stages.training.optimizers import learning_rate
+from tests.helpers import e3dpc, weights
 
 
 @pytest.mark.parametrize("shape", [(24, 64), (64, 24)])
@@ -28,3 +29,11 @@ def test_muon_keeps_the_singular_vectors_and_evens_their_values(shape):
 def test_schedules(schedule, step, rate):
     options = Training(steps=150_000, learning_rate=2, schedule=schedule)
     assert learning_rate(options, step) == pytest.approx(rate)
+
+
+def test_loading_ahead_in_threads_gives_the_same_weights(workdir, monkeypatch):
+    before = weights(workdir)
+    monkeypatch.setattr("stages.training.loop.LOADING_AHEAD", ("cpu",))
+    monkeypatch.setattr("stages.training.loop.granted_cpus", lambda: 3)
+    e3dpc("train-encoder", "--workdir", workdir, "--force")
+    assert weights(workdir) == before
