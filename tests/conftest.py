@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import settings
 from stages.datasets.demo import write_demo
 from stages.datasets.demo_shapes import write_labelled_shapes
 from tests.helpers import TINY, TINY_SHAPES, e3dpc, sets
+
+# Two workers of one thread each finish sooner than one of two. Child processes inherit this.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -215,3 +215,11 @@ def test_wide_integers_and_8_bit_colour_survive_conversion(label):
     las = laspy.read("out/a.laz")
     assert (int(las.time_high[0]) << 32) + int(las.time_low[0]) == time
     assert (las.red[0], las.blue[0]) == (65535, 257)
+
+
+def test_threads_give_the_same_labels(scan, label, monkeypatch):
+    label(write_room(Path("alone.ply"), *scan[:2]))
+    monkeypatch.setattr("stages.runtime.threads.granted_cpus", lambda: 3)
+    monkeypatch.setattr("stages.geometry.grid.THREADED_POINTS", 10)
+    label(shutil.copy("alone.ply", "threaded.ply"))
+    assert np.array_equal(read_ply("out/alone.ply"), read_ply("out/threaded.ply"))
