@@ -9,6 +9,7 @@ Usage: python benchmarks/scaling.py [SEMANTICKITTI_DIR [FLAGS...]]
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -45,8 +46,9 @@ def watched(stage: str, workdir: Path, flags: list[object]) -> tuple[Run, int]:
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(e3dpc, stage, "--workdir", workdir, *flags)
         while not wait([running], 0.2).done:
-            folders = (*workdir.glob(".*/*/scratch"), *workdir.glob("evaluate/.*/*/scratch"))
-            peak = max([peak, *(disk_use(folder)[0] for folder in folders)])
+            with suppress(FileNotFoundError):  # The stage has just removed it.
+                folders = (*workdir.glob(".*/*/scratch"), *workdir.glob("evaluate/.*/*/scratch"))
+                peak = max([peak, *(disk_use(folder)[0] for folder in folders)])
     return running.result(), peak
 
 
