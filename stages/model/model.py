@@ -16,6 +16,7 @@ from stages.geometry.voxels import Voxels, voxel_tiles
 from stages.model.card import ModelCard
 from stages.model.parts import load_checkpoint, load_examples
 from stages.model.verdict import NO_VERDICT, VERDICT
+from stages.runtime.allocator import release_freed_memory
 from stages.runtime.device import pick_device
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.evidential_calibration import EvidentialCalibration
@@ -58,6 +59,7 @@ class Model:
                 judged.take(tile.voxel_of_row, out=records, mode="clip")
             else:
                 records[tile.rows] = judged.take(tile.voxel_of_row)
+                release_freed_memory()
             advance(len(tile.rows))
         return verdicts
 

@@ -1,4 +1,4 @@
-"""Keeping freed memory in the process."""
+"""Whether freed memory stays in the process."""
 
 import ctypes
 import platform
@@ -18,3 +18,9 @@ def keep_freed_memory(of_any_size: bool = False) -> None:
         libc.mallopt(M_TRIM_THRESHOLD, -1 if of_any_size else 2**28)
         if of_any_size:
             libc.mallopt(M_MMAP_MAX, 0)
+
+
+def release_freed_memory() -> None:
+    """Tiles differ in size, so what one has freed lies in pieces that the next may not fit."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
