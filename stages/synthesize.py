@@ -34,4 +34,4 @@ def _work(job: Job) -> None:
         if settings.knowledge == "transductive" and settings.unseen_classes:
             named = pool_examples(workdir, load_backbone(workdir), load_affinity(workdir), rng)
             examples = Examples.joined([examples, named])
-    write_arrays(job.out / EXAMPLES_FILE, vars(examples))
+    write_arrays(job.out / EXAMPLES_FILE, examples.arrays())

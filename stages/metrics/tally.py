@@ -64,7 +64,17 @@ class Tally:
 
     @property
     def counts(self) -> dict[str, np.ndarray]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        """The totals, under the keys that an unfinished evaluation stores them by."""
+        return {
+            "confusion": self.confusion,
+            "uncertainty_sums": self.uncertainty_sums,
+            "uncertainties": self.uncertainties,
+            "fine_uncertainties": self.fine_uncertainties,
+            "confidences": self.confidences,
+            "confidence_sums": self.confidence_sums,
+            "sweep_hits": self.sweep_hits,
+            "sweep_predicted": self.sweep_predicted,
+        }
 
     def absorb(self, counts: Mapping[str, np.ndarray]) -> None:
         """Add another tally's `counts`."""

@@ -87,7 +87,7 @@ class Model:
             "classifier": self.classifier.checkpoint(),
             "calibration": self.calibration.checkpoint(),
             "examples": Checkpoint(
-                {k: torch.from_numpy(v) for k, v in vars(self.examples).items()}, {}
+                {k: torch.from_numpy(v) for k, v in self.examples.arrays().items()}, {}
             ),
         }
         tensors = {f"{part}.{k}": t for part in parts for k, t in parts[part].tensors.items()}
@@ -103,7 +103,7 @@ class Model:
         return cls._assemble(
             ModelCard(**whole.facts["card"]),
             {part: Checkpoint(whole.under(part), whole.facts[part]) for part in PART_STAGES},
-            Examples(**{name: t.numpy() for name, t in whole.under("examples").items()}),
+            Examples.of_arrays({name: t.numpy() for name, t in whole.under("examples").items()}),
             InferenceSettings(**whole.facts["inference"]),
             device,
         )

@@ -29,7 +29,7 @@ def load_bank(workdir: Workdir) -> dict[str, np.ndarray]:
 def load_examples(workdir: Workdir) -> Examples:
     """The bank's real features, and those that `synthesize` added."""
     path = workdir.require("synthesize") / EXAMPLES_FILE
-    added = Examples(**read_arrays(path, workdir.remedy("synthesize")))
+    added = Examples.of_arrays(read_arrays(path, workdir.remedy("synthesize")))
     return Examples.joined([Examples.of_bank(load_bank(workdir), added.features.shape[1]), added])
 
 

@@ -45,7 +45,8 @@ def store_blocks(journal: Journal, number: int, blocks: Iterable[Block], class_c
     entries = []
     with (journal.folder / f"{journal.writer}.blocks").open("ab") as file:
         for block in blocks:
-            arrays = (*vars(block.voxels).values(), block.labels, block.origins)
+            voxels = block.voxels
+            arrays = (voxels.xyz, voxels.inputs, voxels.neighbours, block.labels, block.origins)
             counts = np.bincount(block.labels[block.labels >= 0], minlength=class_count)
             entries.append([file.tell(), [array.shape for array in arrays], counts.tolist()])
             for array, kind in zip(arrays, TYPES, strict=True):

@@ -1,6 +1,6 @@
 """Labelled features for the classifier, wherever they come from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,4 +46,18 @@ class Examples:
 
     @classmethod
     def joined(cls, parts: Iterable["Examples"]) -> "Examples":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        stored = [part.arrays() for part in parts]
+        return cls.of_arrays({key: np.concatenate([s[key] for s in stored]) for key in stored[0]})
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The examples under the keys that files store them by."""
+        return {
+            "features": self.features,
+            "labels": self.labels,
+            "shares": self.shares,
+            "imagined": self.imagined,
+        }
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Examples":
+        return cls(arrays["features"], arrays["labels"], arrays["shares"], arrays["imagined"])

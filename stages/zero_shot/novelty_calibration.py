@@ -166,8 +166,11 @@ class NoveltyCalibration:
         return fits * np.exp(slope * z - slope**2 / 2)[:, None]
 
     def checkpoint(self) -> Checkpoint:
-        arrays = {f"bank.{name}": values for name, values in vars(self.bank).items()}
-        arrays |= {
+        arrays = {
+            "bank.mean": self.bank.mean,
+            "bank.spread": self.bank.spread,
+            "bank.features": self.bank.features,
+            "bank.sparsity": self.bank.sparsity,
             "affinity": self.affinity,
             "levels": self.levels,
             "expectations": self.expectations,
@@ -187,7 +190,12 @@ class NoveltyCalibration:
             facts["seen_names"],
             [Description(**description) for description in facts["descriptions"]],
             tensors["affinity"].numpy(),
-            NoveltyBank(**{name: t.numpy() for name, t in checkpoint.under("bank").items()}),
+            NoveltyBank(
+                *(
+                    tensors[f"bank.{key}"].numpy()
+                    for key in ("mean", "spread", "features", "sparsity")
+                )
+            ),
             tensors["levels"].numpy(),
             tensors["expectations"].numpy(),
         )
