@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench vectors
+.PHONY: demo test test-slow lint bench docs vectors
 
 demo: .venv/.installed
 	$(BIN)/e3dpc demo
@@ -9,14 +9,22 @@ demo: .venv/.installed
 test: .venv/.installed
 	$(BIN)/pytest
 
+test-slow: .venv/.installed
+	$(BIN)/pytest -m slow --numprocesses=0
+
 lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # On generated data, in a few minutes. Keep the machine otherwise idle.
 bench: .venv/.installed
 	for name in room reading encoders scaling; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+# Rewrites the page of settings from their docstrings.
+docs: .venv/.installed
+	$(BIN)/python -m stages.config.reference > docs/all-settings.md
 
 # Recomputes the class vectors that ship with the package. It downloads the text model.
 vectors: .venv/.installed

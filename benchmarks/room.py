@@ -17,11 +17,12 @@ import numpy as np
 from measure import e3dpc, print_table, room
 from plyfile import PlyData, PlyElement
 
+from stages.artifacts.models import open_model
 from stages.config.layers import read_table
 from stages.datasets.demo import write_demo
-from stages.geometry.survey import FINEST_SCENE_VOXEL
-from stages.model.opening import open_model
+from stages.geometry.input_spec import FINEST_SCENE_VOXEL
 from stages.runtime.allocator import keep_freed_memory
+from stages.runtime.device import pick_device
 
 POINTS = 1_000_000
 TURNS = 3
@@ -65,10 +66,10 @@ def main(folder: Path, default_model: str | None = None) -> None:
     vertices = np.rec.fromarrays(columns, names="x,y,z,red,green,blue")
     PlyData([PlyElement.describe(vertices, "vertex")]).write(folder / "room.ply")
 
-    models = {name: open_model(path) for name, path in paths.items()}
+    models = {name: open_model(path, pick_device("auto")) for name, path in paths.items()}
     times: dict[str, list[float]] = {name: [] for name in models}
     for name in list(models) * TURNS:
-        times[name] += timeit.repeat(partial(models[name].label, cloud), number=1, repeat=2)
+        times[name] += timeit.repeat(partial(models[name].predict, cloud), number=1, repeat=2)
     predict = ["predict", folder / "room.ply", "--out", folder / "out", "--model"]
     whole = {name: e3dpc(*predict, path) for name, path in paths.items()}
     rows = [

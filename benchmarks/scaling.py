@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from measure import Run, disk_use, e3dpc, print_table, room
 
-from stages.artifacts.graph import FOLDERS, SCENE_STAGES
+from stages.artifacts.stage import SCENE_STAGES, STAGES
 
 SCENES = (8, 80)
 """In each of the two splits."""
@@ -65,7 +65,7 @@ def run_stages(
     results = {}
     for stage in SCENE_STAGES:
         run, scratch = watched(stage, folder / "run", first)
-        results[stage] = run, scratch, *disk_use(folder / "run" / FOLDERS[stage])
+        results[stage] = run, scratch, *disk_use(folder / "run" / STAGES[stage].folder)
     return results
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from measure import e3dpc, print_table
 
-from stages.artifacts.graph import FOLDERS
 from stages.artifacts.manifest import Manifest
+from stages.artifacts.stage import STAGES
 
 
 def main(folder: Path, scenes: str, *configs: str) -> None:
@@ -24,7 +24,7 @@ def main(folder: Path, scenes: str, *configs: str) -> None:
         flags = ["--workdir", workdir, "--from", scenes, "--config", config]
         run = e3dpc("train-encoder", *flags, "--force")
         score = json.loads(e3dpc("run", *flags, "--json").out)["seen_miou"]
-        seconds = Manifest.read(workdir / FOLDERS["train-encoder"]).seconds
+        seconds = Manifest.read(workdir / STAGES["train-encoder"].folder).seconds
         results.append((Path(config).name, replace(run, seconds=seconds), score))
     first = results[0][1].seconds
     rows = [

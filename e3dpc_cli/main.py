@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from e3dpc_cli import few_shot, inspection, pipeline, using
+from e3dpc_cli import few_shot, inspection, model_commands, pipeline
 from e3dpc_cli.demo import demo
 from e3dpc_cli.reproduce import reproduce
 from e3dpc_cli.terminal import StderrHandler, complain
@@ -19,7 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 PANELS = {
     "Start here": (demo, pipeline.run, inspection.status, inspection.config, reproduce),
-    "Use a model": (using.predict, using.teach, using.export),
+    "Use a model": (model_commands.predict, model_commands.teach, model_commands.export),
     "Stages, in order": (
         pipeline.preprocess,
         pipeline.train_encoder,

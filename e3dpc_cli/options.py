@@ -113,7 +113,10 @@ class Shared:
     def open(
         self, stage: str | None = None, split: str | None = None, base: dict[str, Any] | None = None
     ) -> "Workdir":
-        """`stage` and `split` pick the run when none is named. `base` lies under the options."""
+        """Open the workdir that the options mean.
+
+        `stage` and `split` pick the run when none is named. `base` lies under the options.
+        """
         from stages.artifacts.locate import default_workdir
         from stages.artifacts.workdir import Workdir
         from stages.config.layers import Request

@@ -16,7 +16,7 @@ LOG_WIDTH = 200
 
 
 def _harmless(text: str) -> str:
-    """With control characters spelt out, so that a file's name cannot steer the terminal."""
+    """Return text with its control characters spelt out, so that it cannot steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
 
 
@@ -41,7 +41,10 @@ def print_json(document: Any) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1
 ) -> None:
-    """The first `text_columns` are set to the left, and the rest, as numbers, to the right."""
+    """Print a table on stdout.
+
+    The first `text_columns` are set to the left, and the rest, as numbers, to the right.
+    """
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for place, title in enumerate(header):
         table.add_column(

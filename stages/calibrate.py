@@ -5,23 +5,28 @@ from pathlib import Path
 
 import numpy as np
 
-from stages.artifacts import checkpoint
-from stages.artifacts.graph import Target
+from stages.artifacts.checkpoints import (
+    CARD_FILE,
+    load_backbone,
+    load_checkpoint,
+    load_examples,
+    load_knowledge,
+)
 from stages.artifacts.job import Job, build
 from stages.artifacts.scene_index import SceneIndex
+from stages.artifacts.scenes import training_split
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
+from stages.encoders.encoded_tile import EncodedTile, encode_tile
 from stages.model.card import ModelCard
-from stages.model.parts import load_affinity, load_backbone, load_checkpoint, load_examples
 from stages.runtime.device import pick_device
 from stages.runtime.progress import log
-from stages.runtime.spill import spill
+from stages.storage import checkpoint
+from stages.storage.files import write_json
 from stages.training.blocks import scene_blocks
-from stages.training.loop import seeded
-from stages.training.seen_scenes import seen_scene_numbers, seen_scenes
+from stages.zero_shot.calibration.protocol import CalibrationInputs
+from stages.zero_shot.catalog import CALIBRATIONS
 from stages.zero_shot.classifier import Classifier
-from stages.zero_shot.evidential_calibration import EvidentialCalibration
-from stages.zero_shot.novelty_calibration import NoveltyCalibration
-from stages.zero_shot.view import View
 
 REFERENCE_SCENES = 20
 REFERENCE_VOXELS = 600_000
@@ -42,32 +47,29 @@ def _work(job: Job) -> None:
                 "Facts such as above_floor, height and resembles find far more.",
                 entry.name,
             )
-    calibration: NoveltyCalibration | EvidentialCalibration
-    if settings.calibration.method == "novelty":
-        with spill(job.scratch) as views:
-            calibration = NoveltyCalibration.fit(
-                _reference_views(workdir),
-                views,
-                classifier,
-                settings.calibration,
-                [entry.name for entry in settings.seen_classes],
-                settings.descriptions,
-                load_affinity(workdir),
-                seeded(settings.seed),
-            )
-    else:
-        calibration = EvidentialCalibration.fit(load_examples(workdir), classifier, job, device)
+    inputs = CalibrationInputs(
+        settings,
+        classifier,
+        load_examples(workdir),
+        load_knowledge(workdir),
+        _reference_tiles(workdir),
+        job.training_folders,
+    )
+    calibration = CALIBRATIONS[settings.calibration.method].fit(inputs)
     calibration.checkpoint().save(job.out / checkpoint.FILE_NAME)
-    ModelCard.of(settings, SceneIndex.of(workdir)).save(job.out)
+    index = SceneIndex.of(workdir)
+    card = ModelCard.of(settings, index.id_counts(list(index.counts)))
+    write_json(job.out / CARD_FILE, card.model_dump())
 
 
-def _reference_views(workdir: Workdir) -> Iterator[tuple[View, np.ndarray]]:
-    """A bounded sample of the training scenes. Segments need whole tiles, which the bank lacks."""
-    backbone = load_backbone(workdir)
-    numbers = seen_scene_numbers(workdir, REFERENCE_SCENES)
-    for scene in seen_scenes(workdir, numbers):
+def _reference_tiles(workdir: Workdir) -> Iterator[tuple[EncodedTile, np.ndarray]]:
+    """Yield a bounded sample of the training scenes. Segments need whole tiles, not the bank."""
+    backbone, split = load_backbone(workdir), training_split(workdir)
+    numbers = split.seen_scene_numbers(REFERENCE_SCENES)
+    for scene in split.seen_scenes(numbers):
         room = REFERENCE_VOXELS // len(numbers)
         for block in scene_blocks(scene, backbone.spec):
-            yield View(backbone, block.voxels, workdir.settings.calibration.segments), block.labels
+            tile = encode_tile(backbone, block.voxels, workdir.settings.calibration.segments)
+            yield tile, block.labels
             if (room := room - len(block.voxels)) <= 0:
                 break

@@ -7,35 +7,34 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from stages.artifacts.arrays import read_arrays, write_arrays
-from stages.artifacts.files import replacing, write_bytes, write_json
-from stages.artifacts.graph import Target
+from stages.artifacts.checkpoints import load_card, load_curves
 from stages.artifacts.job import Job, build
+from stages.artifacts.models import workdir_model
 from stages.artifacts.scene_index import SceneIndex
-from stages.artifacts.scenes import labels_of, read_scene, scene_path
+from stages.artifacts.scenes import read_scene, scene_path, training_split
+from stages.artifacts.stage import SCENE_STAGES, STAGES, Target
 from stages.artifacts.workdir import Workdir
 from stages.datasets.submissions import SUBMISSIONS
+from stages.experiments.simulated_clicks import simulated_clicks
 from stages.metrics.per_class import per_class_csv
 from stages.metrics.tally import Tally
 from stages.model.card import ModelCard
-from stages.model.model import Model
-from stages.model.simulated_clicks import simulated_clicks
-from stages.model.suitability import check_channels
-from stages.model.teaching import taught
+from stages.model.protocol import Model
 from stages.outputs.labelling import Labelling
 from stages.outputs.scene_clouds import write_scene_cloud
 from stages.report.pages import report_page
 from stages.report.scene_view import scene_view
-from stages.runtime.errors import naming
+from stages.runtime.device import pick_device
 from stages.runtime.progress import log, progress
+from stages.runtime.sampling import evenly_spaced
 from stages.runtime.shard import Shard
-from stages.training.curves import read_curves
-from stages.training.seen_scenes import evenly_spaced
+from stages.storage.arrays import read_arrays, write_arrays
+from stages.storage.files import replacing, write_bytes, write_json
 
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
 VIEWED_SCENES = 4
-TRAINING_STAGES = ["train-encoder", "train-decoder", "train-classifier", "calibrate"]
+TRAINING_STAGES = [name for name in SCENE_STAGES if STAGES[name].checkpoint]
 
 
 def evaluate(
@@ -45,7 +44,8 @@ def evaluate(
     force: bool = False,
     shard: Shard | None = None,
 ) -> Path:
-    """With `clicks`, the model is first taught that many random training points a class."""
+    """Score a split, and return the folder of its results. With `clicks`, the model is first
+    taught that many random training points of each unseen class."""
     index = SceneIndex.of(workdir)
     split = (split or index.usual_split).lower()
     index.scenes(split)
@@ -58,7 +58,7 @@ def read_metrics(folder: Path) -> dict[str, Any]:
 
 def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
     """Write an evaluation's predictions as PLY files, with the truth beside them."""
-    card = ModelCard.load(workdir.require("calibrate"))
+    card = load_card(workdir)
     for name in SceneIndex.of(workdir).scenes(read_metrics(folder)["split"]):
         source = scene_path(workdir.require("preprocess"), name)
         labelling = Labelling.of_fields(card, _read_predictions(folder, name))
@@ -67,9 +67,9 @@ def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
 
 def _work(job: Job) -> None:
     workdir, names = job.workdir, SceneIndex.of(job.workdir).scenes(str(job.target.split))
-    model = Model.of_workdir(workdir)
+    model = workdir_model(workdir, pick_device(workdir.device))
     if job.target.clicks:
-        model = taught(model, simulated_clicks(workdir, job.target.clicks))
+        model = model.teach(simulated_clicks(training_split(workdir), job.target.clicks))
     own = job.share.of(names)
     pending = [name for name in own if not _counts_path(job, name).exists()]
     with progress("evaluate", len(own), len(own) - len(pending)) as advance:
@@ -81,23 +81,24 @@ def _work(job: Job) -> None:
 
 
 def _counts_path(job: Job, name: str) -> Path:
-    """A scene is finished once this file is there."""
+    """Return the file of a scene's counts, whose presence says that the scene is finished."""
     return scene_path(job.scratch, name)
 
 
 def _label_scene(job: Job, model: Model, name: str) -> None:
     cloud = read_scene(job.workdir, name)
-    check_channels(name, cloud, model.backbone)
-    with naming(name):
-        labelling = Labelling(model.card, model.label(cloud))
+    labelling = Labelling(model.card, model.predict(cloud))
     write_arrays(scene_path(job.out / "predictions", name), labelling.fields())
     tally = Tally(model.card.names, len(job.settings.scored_as_seen))
-    tally.add(labels_of(cloud, job.settings.classes), labelling.verdicts)
+    tally.add(cloud.labels(job.settings.classes), labelling.predictions)
     write_arrays(_counts_path(job, name), tally.counts)
 
 
 def _merge(job: Job, card: ModelCard, names: list[str]) -> None:
-    """Scenes are added in one order, so the sums are the same however the work was shared."""
+    """Add up the scenes' counts, and write the metrics and the report.
+
+    Scenes are added in one order, so the sums are the same however the work was shared.
+    """
     workdir, settings, split = job.workdir, job.settings, job.target.split
     index, tally = SceneIndex.of(workdir), Tally(card.names, len(settings.scored_as_seen))
     for name in names:
@@ -114,7 +115,7 @@ def _merge(job: Job, card: ModelCard, names: list[str]) -> None:
     write_json(job.out / METRICS_FILE, metrics)
     write_bytes(job.out / "per_class.csv", per_class_csv(metrics))
     views = [_view(job, card, name) for name in evenly_spaced(names, VIEWED_SCENES)]
-    curves = read_curves(workdir, TRAINING_STAGES)
+    curves = load_curves(workdir, TRAINING_STAGES)
     write_bytes(job.out / REPORT_FILE, report_page(card, metrics, tally, curves, views))
     if metrics["miou"] is None and settings.dataset in SUBMISSIONS:
         _write_submission(job, names)
@@ -126,8 +127,8 @@ def _view(job: Job, card: ModelCard, name: str) -> dict[str, Any]:
         scene_path(job.workdir.require("preprocess"), name),
     )
     labelling = Labelling.of_fields(card, _read_predictions(job.out, name))
-    truth = labels_of(cloud, job.settings.classes)
-    return scene_view(name, source, cloud, labelling, np.ones(3), truth)
+    truth = cloud.labels(job.settings.classes)
+    return scene_view(name, source, cloud, labelling, truth)
 
 
 def _read_predictions(folder: Path, name: str) -> dict[str, np.ndarray]:

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from stages.artifacts.models import workdir_model
 from stages.artifacts.workdir import Workdir
-from stages.model.opening import require_model_path, workdir_model
+from stages.model.model_file import require_model_path
+from stages.runtime.device import pick_device
 
 
 def export(workdir: Workdir, out: Path) -> None:
     require_model_path(out)
-    workdir_model(workdir).checkpoint().save(out)
+    workdir_model(workdir, pick_device(workdir.device)).checkpoint().save(out)

@@ -6,20 +6,20 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from stages.artifacts.files import write_bytes, write_json
+from stages.artifacts.checkpoints import load_curves
 from stages.artifacts.job import build
-from stages.artifacts.manifest import digest
+from stages.artifacts.latest_trial import REPORTS_FOLDER, remember_trial
+from stages.artifacts.models import TRIAL_MODEL_FILE
 from stages.artifacts.workdir import Workdir
+from stages.experiments.trial_summary import summarise
+from stages.experiments.trials import STARTS, Study, Trial
 from stages.few_shot.budget import Budget
-from stages.few_shot.latest import REPORTS_FOLDER, remember_trial
-from stages.few_shot.part_model import PartModel
-from stages.few_shot.summary import summarise
-from stages.few_shot.trials import STARTS, Study, Trial
+from stages.model.model_file import read_model
 from stages.report.few_shot import few_shot_page
 from stages.runtime.device import pick_device
 from stages.runtime.progress import log
-from stages.training.curves import read_curves
-from stages.training.seen_scenes import evenly_spaced
+from stages.runtime.sampling import evenly_spaced
+from stages.storage.files import digest, write_bytes, write_json
 
 PICTURED_SHAPES = 12
 SECTIONS = ("embedding", "pretrain", "finetune")
@@ -34,8 +34,11 @@ def few_shot_evaluate(
     seed: int | None = None,
     force: bool = False,
 ) -> dict[str, Any]:
-    """`seed` picks the draws, and leaves pre-training alone. The result has each budget under
-    `curve`, and the largest one's keys beside it."""
+    """Run the trials of each budget, and return their metrics.
+
+    `seed` picks the draws, and leaves pre-training alone. The result has each budget under `curve`,
+    and the largest one's keys beside it.
+    """
     study = Study(workdir, split, categories)
     workdir.require("few-shot pretrain")
     seed = workdir.settings.seed if seed is None else seed
@@ -82,10 +85,12 @@ def _warn_of_excess(study: Study, budget: Budget) -> None:
 
 
 def _page(study: Study, metrics: dict[str, Any], folders: dict[str, list[Path]]) -> bytes:
-    """The pictures are of evenly spaced shapes, by the first draw's models."""
+    """Return the report, with pictures of evenly spaced shapes by the first draw's models."""
     device = pick_device(study.workdir.device)
-    models = {start: PartModel.of_trial(some[0], device) for start, some in folders.items()}
+    models = {
+        start: read_model(some[0] / TRIAL_MODEL_FILE, device) for start, some in folders.items()
+    }
     each = max(PICTURED_SHAPES // len(study.scored), 1)
     names = (name for some in study.scored.values() for name in evenly_spaced(some, each))
-    curves = read_curves(study.workdir, ["few-shot pretrain"])
-    return few_shot_page(metrics, models, dict(study.index.read(names)), curves)
+    curves = load_curves(study.workdir, ["few-shot pretrain"])
+    return few_shot_page(metrics, study.parts, models, dict(study.index.read(names)), curves)

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from stages.artifacts import checkpoint
-from stages.artifacts.files import write_json
-from stages.artifacts.graph import Target
 from stages.artifacts.job import Job, build
 from stages.artifacts.shape_index import ShapeIndex
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.config.settings import PretrainSettings
 from stages.few_shot.pretraining import GroupedShape, Pretrainer
@@ -15,9 +13,12 @@ from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
+from stages.runtime.randomness import seeded
+from stages.runtime.sampling import evenly_spaced
 from stages.shapes.shape import Shape, shape_id
-from stages.training.loop import seeded, train
-from stages.training.seen_scenes import evenly_spaced
+from stages.storage import checkpoint
+from stages.storage.files import write_json
+from stages.training.loop import train
 
 SHAPES_FILE = "shapes.json"
 
@@ -48,7 +49,15 @@ def _work(job: Job) -> None:
 
     seeded(settings.seed)
     trainer = Pretrainer(grouped, len(tags), settings.embedding, options).to(device)
-    train(trainer, trainer.losses, options, settings.seed, "pretrain", job, trainer.draw)
+    train(
+        trainer,
+        trainer.losses,
+        options,
+        settings.seed,
+        "pretrain",
+        job.training_folders,
+        trainer.draw,
+    )
     facts = {"options": settings.embedding.model_dump(mode="json")}
     checkpoint.Checkpoint(trainer.embedding.state_dict(), facts).save(
         job.out / checkpoint.FILE_NAME
@@ -61,7 +70,7 @@ def _work(job: Job) -> None:
 def _candidates(
     index: ShapeIndex, options: PretrainSettings
 ) -> Iterator[tuple[str, str, Shape, str | None]]:
-    """Each shape's origin and name, itself, and the held-out shape that it repeats, if any."""
+    """Yield each shape's origin and name, itself, and any held-out shape that it repeats."""
     limit, repository = options.shapes_per_category, options.repository
     other = ShapeIndex.of(Workdir(repository)) if repository else None
     if other and other.folder.samefile(index.folder):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import open_memmap
 
-from stages.artifacts.graph import Target
 from stages.artifacts.shape_index import ShapeIndex
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.datasets.shapenetpart import read_seg
 from stages.metrics.part_iou import category_means, part_ious, part_means
@@ -26,7 +26,10 @@ ERRORS_SHOWN = 20
 def few_shot_score(
     workdir: Workdir, folder: Path, categories: Sequence[str] = (), split: str | None = None
 ) -> dict[str, Any]:
-    """Every shape of the split needs a prediction: leaving hard ones out must not raise a score."""
+    """Return the scores of the predictions in a folder.
+
+    Every shape of the split needs a prediction: leaving hard ones out must not raise a score.
+    """
     workdir.require_stage("few-shot evaluate")
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder of <id>.npy or <id>.seg files.")
@@ -67,7 +70,10 @@ def few_shot_score(
 
 
 def _find_files(folder: Path, scored: dict[str, list[str]]) -> dict[str, Path]:
-    """In any subfolder. Where an id has several files, a folder must name its synset."""
+    """Return each shape's prediction file, from any subfolder.
+
+    Where an id has several files, a folder must name its synset.
+    """
     by_id = defaultdict(list)
     for path in sorted(folder.rglob("*")):
         hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
@@ -92,7 +98,7 @@ def _find_files(folder: Path, scored: dict[str, list[str]]) -> dict[str, Path]:
 
 
 def _read_prediction(path: Path, points: int, labels: range, all_parts: int) -> np.ndarray:
-    """(N,) global labels. Of probabilities, only the category's own count."""
+    """Return the (N,) global labels. Of probabilities, only the category's own count."""
     with reading(path, "a prediction", f"Save N labels, or N × {all_parts} probabilities."):
         is_seg = path.suffix.lower() == ".seg"
         values = read_seg(path, labels) if is_seg else open_memmap(path, "r")

@@ -6,15 +6,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from stages.artifacts.files import replacing, write_bytes
 from stages.clouds.formats import open_cloud
+from stages.clouds.frame import Frame
 from stages.clouds.spool import scratch_array, spooled
-from stages.config.settings import InferenceSettings
 from stages.datasets.submissions import kitti_labels
-from stages.few_shot.part_model import PartModel, ShapeHints
-from stages.model.model import Model
-from stages.model.suitability import check_channels, check_scale
-from stages.model.verdict import VERDICT
+from stages.model.prediction import PREDICTION
+from stages.model.protocol import Model, ModelOptions
 from stages.outputs.labelling import Additions, Labelling
 from stages.outputs.las import WIDE_CLASSES, write_las
 from stages.outputs.paths import (
@@ -29,25 +26,25 @@ from stages.outputs.ply import write_ply
 from stages.outputs.receipts import Receipts, tidy
 from stages.report.pages import viewer_page
 from stages.report.scene_view import scene_view
-from stages.runtime.errors import InputError, naming, unknown
+from stages.runtime.errors import InputError, unknown
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
+from stages.storage.files import replacing, write_bytes
 
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
 class PredictOptions:
-    units: str | None = None
+    frame: Frame = field(default_factory=Frame)
+    model: ModelOptions = field(default_factory=ModelOptions)
     min_confidence: float = 0.0
     color: bool = False
     classification: bool = False
     only_classes: tuple[str, ...] = ()
     laz: bool = False
     view: bool = False
-    tile_voxels: int | None = None
     force: bool = False
-    shape: ShapeHints = field(default_factory=ShapeHints)
 
 
 @dataclass
@@ -58,16 +55,16 @@ class Batch:
 
 def predict(
     patterns: list[str],
-    model: Model | PartModel,
+    model: Model,
     out: Path,
     options: PredictOptions,
     shard: Shard | None = None,
 ) -> Batch:
-    """A file that cannot be labelled is recorded in `errors`, and costs the others nothing.
+    """Label files into `out`. One that fails is recorded in `errors`, and costs the others nothing.
 
     What shards or a killed run have finished is kept, and counted in the result."""
     started, classified = time.time(), _classified_labels(model, options)
-    model = _adjusted(model, options)
+    model = model.with_options(options.model)
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Give a folder.")
     inputs, unmatched = find_inputs(patterns, out)
@@ -94,17 +91,7 @@ def predict(
     return batch
 
 
-def _adjusted(model: Model | PartModel, options: PredictOptions) -> Model | PartModel:
-    if isinstance(model, PartModel):
-        return model.with_hints(options.shape)
-    if options.shape != ShapeHints():
-        raise InputError("--category, --up and --front are for models of shapes, not of scenes.")
-    if options.tile_voxels:
-        return replace(model, inference=InferenceSettings(tile_voxels=options.tile_voxels))
-    return model
-
-
-def _classified_labels(model: Model | PartModel, options: PredictOptions) -> tuple[int, ...]:
+def _classified_labels(model: Model, options: PredictOptions) -> tuple[int, ...]:
     card, labels = model.card, []
     for name in options.only_classes or (card.names if options.classification else ()):
         if (label := card.label_of(name)) is None:
@@ -118,7 +105,7 @@ def _classified_labels(model: Model | PartModel, options: PredictOptions) -> tup
 def _label_file(
     path: Path,
     target: Path,
-    model: Model | PartModel,
+    model: Model,
     options: PredictOptions,
     classified: tuple[int, ...],
 ) -> dict[str, Any]:
@@ -132,20 +119,12 @@ def _label_file(
 
     file = open_cloud(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    shape_up = None
-    if isinstance(model, PartModel):
-        # A shape is scaled to fit, so any unit will do.
-        cloud, shape_up = spooled(file, options.units or "m", target.parent), model.hints.up_vector
-    else:
-        cloud = spooled(file, options.units, target.parent)
-        units_known = bool(file.stated_metres or options.units)
-        check_scale(path, cloud, model.backbone.spec.voxel_size, units_known)
-        check_channels(path, cloud, model.backbone)
-    verdicts = scratch_array((len(cloud),), VERDICT, target.parent)
-    with progress(path.name, len(cloud)) as advance, naming(path):
-        model.label(cloud, verdicts, advance)
+    cloud = spooled(file, options.frame, target.parent)
+    predictions = scratch_array((len(cloud),), PREDICTION, target.parent)
+    with progress(path.name, len(cloud)) as advance:
+        model.predict(cloud, predictions, advance)
 
-    labelling = Labelling(model.card, verdicts, options.min_confidence)
+    labelling = Labelling(model.card, predictions, options.min_confidence)
     additions = Additions(labelling, source_mark(path), options.color, classified)
     with replacing(target) as temporary:
         if is_las:
@@ -155,9 +134,10 @@ def _label_file(
     if kitti_file:
         write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
     if options.view:
-        scene = scene_view(path.name, path, cloud, labelling, file.metres(options.units))
+        scene = scene_view(path.name, path, cloud, labelling)
         write_bytes(
-            target.with_name(f"{target.name}.html"), viewer_page(model.card, scene, shape_up)
+            target.with_name(f"{target.name}.html"),
+            viewer_page(model.card, scene, model.shape_up(cloud)),
         )
 
     log.info("%s: wrote %s", path, target)

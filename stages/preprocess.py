@@ -11,14 +11,13 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from stages.artifacts import scene_index
-from stages.artifacts.files import checksum, stamp, write_bytes, write_json
-from stages.artifacts.graph import Target, settings_of
 from stages.artifacts.job import Job, build
-from stages.artifacts.journal import Journal
-from stages.artifacts.scenes import pack_scene, scene_path
+from stages.artifacts.scenes import scene_path
 from stages.artifacts.sources import listing_stamps
+from stages.artifacts.stage import STAGES, Target
 from stages.artifacts.workdir import Workdir
 from stages.clouds.cloud import NO_ID, Cloud
+from stages.clouds.scene_file import pack_scene
 from stages.datasets.catalog import list_dataset
 from stages.datasets.demo import write_demo
 from stages.datasets.listing import Listing, SceneSource
@@ -27,6 +26,8 @@ from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
 from stages.shapes.packs import pack_shapes, shape_counts
+from stages.storage.files import checksum, stamp, write_bytes, write_json
+from stages.storage.journal import Journal
 
 TARGET = Target("preprocess")
 BYTES_PER_WORKER = 2**25
@@ -144,13 +145,15 @@ def _read(name: str, source: SceneSource) -> tuple[str, Outcome]:
 def _carried_over(
     job: Job, pending: dict[str, SceneSource], stamps: dict[str, str]
 ) -> Iterator[tuple[str, Outcome]]:
-    """The previous artifact's sound scenes whose sources have not changed. They leave `pending`."""
+    """Yield the previous artifact's sound scenes whose sources have not changed.
+
+    They leave `pending`.
+    """
     previous = job.workdir.status(TARGET)
     manifest, folder = previous.manifest, previous.folder
     if job.forced or manifest is None or folder is None:
         return
-    now = settings_of("preprocess", job.settings)
-    if any(manifest.settings.get(key, now[key]) != now[key] for key in now.keys() - {"splits"}):
+    if STAGES["preprocess"].changes(manifest.settings, job.settings).keys() - {"splits"}:
         return
 
     def sound(path: Path) -> bool:

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from stages.artifacts.graph import SCENE_STAGES, settings_of
-from stages.artifacts.manifest import digest
+from stages.artifacts.requirements import require_word_files
 from stages.artifacts.scene_index import SceneIndex
+from stages.artifacts.stage import SCENE_STAGES, STAGES
 from stages.artifacts.workdir import Workdir
-from stages.class_vectors.requirements import require_word_files
 from stages.config.layers import Request
 from stages.config.settings import Settings
 from stages.evaluate import evaluate, read_metrics
@@ -23,6 +22,7 @@ from stages.preprocess import preprocess
 from stages.run import run_stage
 from stages.runtime.progress import log
 from stages.runtime.shard import Shard
+from stages.storage.files import digest
 
 FOLDER = "reproduce"
 
@@ -63,9 +63,12 @@ def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
     key = ""
     for stage in SCENE_STAGES[1:]:
         # Leaving defaults out keeps the names when a later release adds a setting.
-        usual = settings_of(stage, defaults)
+        usual = STAGES[stage].depends_on(defaults)
         key = digest(
-            [key, {k: v for k, v in settings_of(stage, step.settings).items() if v != usual[k]}]
+            [
+                key,
+                {k: v for k, v in STAGES[stage].depends_on(step.settings).items() if v != usual[k]},
+            ]
         )
         step = step.variant(workdir.path / FOLDER / "runs" / f"{stage}-{key}", Request())
         if stage != "evaluate":

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from stages.artifacts.files import write_json
-from stages.artifacts.graph import SCENE_STAGES
-from stages.artifacts.manifest import digest
+from stages.artifacts.requirements import require_word_files
+from stages.artifacts.stage import SCENE_STAGES
 from stages.artifacts.workdir import Workdir
-from stages.class_vectors.requirements import require_word_files
+from stages.storage.files import digest, write_json
 
 FORCED_FILE = ".forced.json"
 

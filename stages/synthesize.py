@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from stages.artifacts.arrays import write_arrays
-from stages.artifacts.graph import Target
+from stages.artifacts.checkpoints import load_backbone, load_checkpoint, load_knowledge
 from stages.artifacts.job import Job, build
+from stages.artifacts.scenes import training_split
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
-from stages.model.parts import load_affinity, load_backbone, load_checkpoint
+from stages.evidence.examples import EXAMPLES_FILE, Examples
 from stages.runtime.device import pick_device
-from stages.training.loop import seeded
-from stages.zero_shot.examples import EXAMPLES_FILE, Examples
-from stages.zero_shot.generator import Generator
-from stages.zero_shot.pool import pool_examples
+from stages.runtime.randomness import seeded
+from stages.storage.arrays import write_arrays
+from stages.zero_shot.pseudo_labels import pool_examples
+from stages.zero_shot.synthesis.generator import Generator
 from stages.zero_shot.whole_scenes import labelled_examples
 
 
@@ -26,12 +27,13 @@ def _work(job: Job) -> None:
     )
     rng = seeded(settings.seed)
     if settings.supervised_reference == "classifier on all":
-        examples = labelled_examples(workdir, load_backbone(workdir), rng)
+        examples = labelled_examples(training_split(workdir), load_backbone(workdir), rng)
     elif settings.supervised_reference:
         examples = Examples.empty(len(generator.mean))
     else:
         examples = generator.sample(settings.synthesis.per_class, len(settings.seen_classes))
         if settings.knowledge == "transductive" and settings.unseen_classes:
-            named = pool_examples(workdir, load_backbone(workdir), load_affinity(workdir), rng)
+            split, knowledge = training_split(workdir), load_knowledge(workdir)
+            named = pool_examples(split, load_backbone(workdir), knowledge, rng)
             examples = Examples.joined([examples, named])
     write_arrays(job.out / EXAMPLES_FILE, examples.arrays())

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from stages.artifacts import checkpoint
-from stages.artifacts.graph import Target
+from stages.artifacts.checkpoints import load_examples
 from stages.artifacts.job import Job, build
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
-from stages.model.parts import load_examples
 from stages.runtime.device import pick_device
+from stages.storage import checkpoint
 from stages.zero_shot.classifier import Classifier
 
 
@@ -24,6 +24,6 @@ def _work(job: Job) -> None:
         settings.seed,
         pick_device(job.workdir.device),
         settings.standardise,
-        job,
+        job.training_folders,
     )
     classifier.checkpoint().save(job.out / checkpoint.FILE_NAME)

@@ -5,19 +5,21 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stages.artifacts import checkpoint
-from stages.artifacts.graph import Target
+from stages.artifacts.checkpoints import load_backbone, load_bank
 from stages.artifacts.job import Job, build
+from stages.artifacts.requirements import require_word_files
+from stages.artifacts.scenes import training_split
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.class_vectors.embed import class_vectors
-from stages.class_vectors.requirements import require_word_files
-from stages.model.parts import load_backbone, load_bank
+from stages.evidence.examples import Examples
 from stages.runtime.device import pick_device
-from stages.training.loop import seeded, train
-from stages.zero_shot.compositions import read_compositions
-from stages.zero_shot.decoder_training import DecoderTrainer
-from stages.zero_shot.examples import Examples
-from stages.zero_shot.generator import Generator
+from stages.runtime.randomness import seeded
+from stages.storage import checkpoint
+from stages.training.loop import train
+from stages.zero_shot.synthesis.compositions import read_compositions
+from stages.zero_shot.synthesis.decoder_training import DecoderTrainer
+from stages.zero_shot.synthesis.generator import Generator
 
 
 def train_decoder(workdir: Workdir, force: bool = False) -> Path:
@@ -35,7 +37,9 @@ def _work(job: Job) -> None:
     real = Examples.of_bank(bank, backbone.columns(settings.features))
 
     rng = seeded(settings.seed)
-    compositions = read_compositions(job.workdir, bank, backbone.spec.voxel_size, rng)
+    compositions = read_compositions(
+        training_split(job.workdir), bank, backbone.spec.voxel_size, rng
+    )
     generator = Generator(
         options,
         torch.from_numpy(vectors),
@@ -51,5 +55,5 @@ def _work(job: Job) -> None:
         trainer = DecoderTrainer(
             generator.decoder, features, real.labels, compositions.of_bank, seen_count, options
         )
-        train(trainer, trainer.losses, options, settings.seed, "decoder", job)
+        train(trainer, trainer.losses, options, settings.seed, "decoder", job.training_folders)
     generator.checkpoint().save(job.out / checkpoint.FILE_NAME)

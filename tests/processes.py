@@ -15,7 +15,6 @@ PRELOADED = [
     "stages.few_shot_evaluate",
     "stages.predict",
     "torch._dynamo",
-    "tensorboard.compat.proto.event_pb2",
 ]
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(PRELOADED)

@@ -9,20 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from stages.artifacts import manifest
-from stages.artifacts.files import write_json
-from stages.artifacts.graph import Target, settings_of
 from stages.artifacts.locks import locked, wait_for_shards
-from stages.artifacts.sources import source_stamps
+from stages.artifacts.stage import STAGES, Target
 from stages.artifacts.workdir import ATTEMPT_FILE, SETTINGS_FILE, Workdir, side_folder
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, PipelineError
 from stages.runtime.progress import log
 from stages.runtime.shard import Shard
 from stages.runtime.stopping import stop_if_asked
+from stages.storage.files import digest, write_json
+from stages.training.folders import TrainingFolders
+
+LOG_FOLDER = "tensorboard"
 
 
 @dataclass(frozen=True)
 class Job:
+    """One attempt at building an artifact."""
+
     workdir: Workdir
     target: Target
     forced: bool
@@ -36,6 +40,11 @@ class Job:
     @property
     def settings(self) -> Settings:
         return self.workdir.settings
+
+    @property
+    def training_folders(self) -> TrainingFolders:
+        logs = self.workdir.path / LOG_FOLDER / self.target.folder
+        return TrainingFolders(self.out, self.scratch, logs)
 
     @property
     def share(self) -> Shard:
@@ -80,7 +89,7 @@ def build(
 
 
 def _refuse_foreign_folder(workdir: Workdir, folder: Path) -> None:
-    """Replacing an artifact deletes its folder, which must therefore be ours."""
+    """Refuse a folder that e3dpc did not write, because replacing an artifact deletes it."""
     ours = side_folder(folder, "lock").exists() or (folder / manifest.FILE_NAME).exists()
     if folder.exists() and not ours:
         raise InputError(
@@ -90,7 +99,7 @@ def _refuse_foreign_folder(workdir: Workdir, folder: Path) -> None:
 
 
 def _remove_spent_scratch(folder: Path) -> None:
-    """A kill can come between an artifact's completion and the removal of its scratch."""
+    """Remove the scratch that a kill left behind after the artifact was complete."""
     partial = side_folder(folder, "partial")
     if partial.exists() and not any(partial.glob("*/out")):
         with locked(folder):
@@ -101,9 +110,9 @@ def _remove_spent_scratch(folder: Path) -> None:
 def _plan(workdir: Workdir, target: Target) -> dict[str, Any]:
     inputs = {earlier.stage: workdir.status(earlier).manifest for earlier in target.inputs}
     return {
-        "settings": settings_of(target.stage, workdir.settings),
+        "settings": STAGES[target.stage].depends_on(workdir.settings),
         "inputs": {stage: found.fingerprint for stage, found in inputs.items() if found},
-        "sources": source_stamps(target.stage, workdir.settings) or {},
+        "sources": STAGES[target.stage].source_stamps(workdir.settings) or {},
     }
 
 
@@ -113,9 +122,8 @@ def _start(
     """Take up an earlier attempt at the same plan, and discard one at any other."""
     folder = workdir.path / target.folder
     partial = side_folder(folder, "partial")
-    # Preprocessing checks each scene's source itself, so one mended file costs only that scene.
-    resumable = plan | {"sources": None} if target.stage == "preprocess" else plan
-    attempt = partial / manifest.digest(resumable)
+    resumable = plan | {"sources": None} if STAGES[target.stage].checks_sources_itself else plan
+    attempt = partial / digest(resumable)
     if shard is None or not attempt.exists():
         wait_for_shards(folder)
     # Without `out`, the attempt was killed once it had become the artifact.
@@ -151,7 +159,7 @@ def _complete(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> No
     for leftover in (*job.out.rglob(".*.tmp"), job.out / manifest.FILE_NAME):
         leftover.unlink(missing_ok=True)
     seconds = round(time.monotonic() - started, 2)
-    record = manifest.Manifest.describe(
+    record = manifest.Manifest.of_folder(
         job.out, stage=target.stage, seed=workdir.settings.seed, seconds=seconds, **plan
     )
     write_json(job.out / manifest.FILE_NAME, record.model_dump())

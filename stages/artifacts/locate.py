@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from stages.artifacts.graph import FOLDERS, INPUTS
 from stages.artifacts.scene_index import SceneIndex
+from stages.artifacts.stage import STAGES
 from stages.artifacts.workdir import SETTINGS_FILE, Workdir
 from stages.config.layers import dataset_key, read_table
 from stages.runtime.errors import InputError
@@ -12,7 +12,7 @@ RUNS = Path("runs")
 
 
 def default_workdir(dataset: str | None, stage: str | None, split: str | None = None) -> Path:
-    """`runs/<dataset>`, or else the only run that has the stage's inputs and the split."""
+    """Return `runs/<dataset>`, or else the only run that has the stage's inputs and the split."""
     if dataset:
         return RUNS / read_table(dataset_key(str(dataset))).name
     runs = sorted(file.parent for file in RUNS.glob(f"*/{SETTINGS_FILE}"))
@@ -37,8 +37,8 @@ def _suits(run: Path, stage: str | None, split: str | None) -> bool:
             return False
         homes = [run, *workdir.lenders]
         return all(
-            any((home / FOLDERS[earlier]).is_dir() for home in homes)
-            for earlier in INPUTS.get(stage or "", ())
+            any((home / STAGES[earlier].folder).is_dir() for home in homes)
+            for earlier in (STAGES[stage].inputs if stage else ())
         ) and (split is None or split.lower() in _splits(workdir))
     except InputError:
         return False

@@ -21,7 +21,10 @@ def locked(folder: Path, shard: Shard | None = None) -> Iterator[None]:
 
 
 def wait_for_shards(folder: Path) -> None:
-    """With the artifact's lock held no other shard can start, so their lock files can go."""
+    """Wait until no shard is running.
+
+    With the artifact's lock held no other shard can start, so their lock files can go.
+    """
     for path in sorted(side_folder(folder, "shards").glob("*")):
         with _holding(path, folder):
             pass

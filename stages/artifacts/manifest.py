@@ -1,6 +1,5 @@
 """What an artifact was made from, and what it holds."""
 
-import hashlib
 import json
 import platform
 from importlib.metadata import version
@@ -9,10 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from stages.artifacts.files import checksum
-from stages.runtime.errors import InputError
+from stages.storage.files import checksum, digest
+from stages.storage.migrations import FORMAT_VERSION, migrated
 
-FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
 LIBRARIES = ("e3dpc", "numpy", "scipy", "torch", "zarr")
 CHECKED_BYTES = 2**28
@@ -21,6 +19,7 @@ CHECKED_BYTES = 2**28
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
+    """The format that the artifact's files were written in."""
     stage: str
     settings: dict[str, Any]
     inputs: dict[str, str]
@@ -36,7 +35,7 @@ class Manifest(BaseModel):
     """Size and CRC-32."""
 
     @classmethod
-    def describe(cls, folder: Path, **facts: Any) -> "Manifest":
+    def of_folder(cls, folder: Path, **facts: Any) -> "Manifest":
         paths = sorted(path for path in folder.rglob("*") if path.is_file())
         files = {
             path.relative_to(folder).as_posix(): (path.stat().st_size, checksum(path))
@@ -48,8 +47,9 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         document = json.loads((folder / FILE_NAME).read_bytes())
-        require_known_format(document["format_version"], folder)
-        return cls.model_validate(document)
+        return cls.model_validate(
+            migrated("manifest", document, document["format_version"], folder)
+        )
 
     def damage(self, folder: Path) -> str | None:
         small = sum(size for size, _ in self.files.values()) <= CHECKED_BYTES
@@ -60,14 +60,3 @@ class Manifest(BaseModel):
             if path.stat().st_size != size or (small and checksum(path) != crc):
                 return f"{path} has changed since it was written"
         return None
-
-
-def digest(document: Any) -> str:
-    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def require_known_format(found: int, path: Path) -> None:
-    if found > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format {found}, and this e3dpc reads up to {FORMAT_VERSION}. Upgrade it."
-        )

@@ -40,7 +40,7 @@ class ShapeIndex:
         return cls(folder, workdir.remedy("preprocess"), *facts)
 
     def read(self, names: Iterable[str]) -> Iterator[tuple[str, Shape]]:
-        """In the order of their names."""
+        """Yield these shapes in the order of their names."""
         wanted = set(names)
         for pack, categories in self.packs.items():
             if not all(map(wanted.isdisjoint, categories.values())):
@@ -58,7 +58,7 @@ class ShapeIndex:
         return groups
 
     def scored_split(self, split: str | None) -> str:
-        """By default `test`, if there is one."""
+        """Return the split to score, by default `test` if there is one."""
         held_out = [name for name in HELD_OUT if name in self.splits]
         if not held_out:
             raise InputError("This dataset has no 'test' or 'val' split of labelled shapes.")
@@ -69,7 +69,7 @@ class ShapeIndex:
     def scored_shapes(
         self, parts: Parts, split: str, categories: Iterable[str]
     ) -> dict[str, list[str]]:
-        """The split's shapes of the named categories, or of all, in the table's order."""
+        """Return the split's shapes of the named categories, or of all, in the table's order."""
         shapes = self.by_category(split)
         named = {find_category(name, parts.categories) for name in categories} or shapes.keys()
         if absent := sorted(named - shapes.keys()):
@@ -88,7 +88,7 @@ class ShapeIndex:
         return TwinFinder(self.read(present), absent)
 
     def without_repeats(self) -> "ShapeIndex":
-        """With no test shape in `val`, and neither kind in `train`, under whatever name."""
+        """Return the index with no test shape in `val`, and no held-out shape in `train`."""
         splits, removed = dict(self.splits), {}
         for split, others in (("val", HELD_OUT[:1]), ("train", HELD_OUT)):
             if names := splits.get(split):
@@ -103,7 +103,7 @@ class ShapeIndex:
 
     @property
     def removed_counts(self) -> dict[str, dict[str, int]]:
-        """By split: how many it lost for their id, and how many for their geometry alone."""
+        """How many shapes each split lost for their id, and how many for their geometry alone."""
         counts = {}
         for split, twins in self.removed.items():
             same = sum(shape_id(name) == shape_id(twin) for name, twin in twins.items())

@@ -2,29 +2,40 @@
 
 from pathlib import Path
 
-from stages.artifacts.files import stamp
-from stages.artifacts.graph import FOLDERS
-from stages.artifacts.manifest import Manifest, digest
+from stages.artifacts.manifest import Manifest
 from stages.config.settings import Settings
 from stages.datasets.catalog import list_dataset
 from stages.datasets.listing import Listing, SplitListError
 from stages.runtime.errors import InputError
+from stages.storage.files import digest, stamp
+
+SCENES_FOLDER = "scenes"
 
 
-def source_stamps(stage: str, settings: Settings) -> dict[str, str] | None:
-    """Stamps of the files that a stage reads. None once they are gone: its artifact then stands."""
+def dataset_stamps(settings: Settings) -> dict[str, str] | None:
+    """Return stamps of the raw data, or None once it is gone."""
     try:
-        if stage == "preprocess":
-            return None if settings.dataset == "demo" else listing_stamps(list_dataset(settings))
-        if stage == "train-decoder":
-            return {file: digest(stamp(Path(file))) for file in settings.vectors.word_vectors}
-        if stage == "few-shot pretrain" and (repository := settings.pretrain.repository):
-            return {repository: Manifest.read(Path(repository, FOLDERS["preprocess"])).fingerprint}
+        return None if settings.dataset == "demo" else listing_stamps(list_dataset(settings))
     except SplitListError as error:
         return {"--splits": str(error)}
     except (InputError, OSError, ValueError):
         return None
-    return {}
+
+
+def word_file_stamps(settings: Settings) -> dict[str, str] | None:
+    try:
+        return {file: digest(stamp(Path(file))) for file in settings.vectors.word_vectors}
+    except OSError:
+        return None
+
+
+def repository_stamps(settings: Settings) -> dict[str, str] | None:
+    if not (repository := settings.pretrain.repository):
+        return {}
+    try:
+        return {repository: Manifest.read(Path(repository, SCENES_FOLDER)).fingerprint}
+    except (InputError, OSError, ValueError):
+        return None
 
 
 def listing_stamps(listing: Listing) -> dict[str, str]:

@@ -12,13 +12,13 @@ from typing import Literal
 
 import yaml
 
-from stages.artifacts.files import write_bytes
-from stages.artifacts.graph import SCENE_STAGES, SHAPE_STAGES, Target, settings_of
-from stages.artifacts.manifest import FORMAT_VERSION, Manifest, require_known_format
-from stages.artifacts.sources import source_stamps
+from stages.artifacts.manifest import Manifest
+from stages.artifacts.stage import SCENE_STAGES, SHAPE_STAGES, STAGES, Target
 from stages.config.layers import Request, Resolved, resolve
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, reading
+from stages.storage.files import write_bytes
+from stages.storage.migrations import FORMAT_VERSION, migrated
 
 SETTINGS_FILE = "settings.yaml"
 ATTEMPT_FILE = "settings.json"
@@ -68,7 +68,8 @@ class Workdir:
         self._statuses: dict[Target, Status] = {}
 
     def variant(self, path: Path, request: Request) -> "Workdir":
-        """A workdir at `path` with `request` over this one's settings, borrowing its artifacts."""
+        """Return a workdir at `path` with `request` over this one's settings. It borrows this
+        one's artifacts."""
         other = copy.copy(self)
         resolved = resolve(request, Resolved(self.settings, self.chosen))
         other.path, other.settings, other.chosen = path, resolved.settings, resolved.chosen
@@ -109,8 +110,8 @@ class Workdir:
 
     def status(self, target: Target) -> Status:
         if target not in self._statuses:
-            own = self._judge(target, self.path / target.folder)
-            offers = (self._judge(target, lender / target.folder) for lender in self.lenders)
+            own = self._status_in(target, self.path / target.folder)
+            offers = (self._status_in(target, lender / target.folder) for lender in self.lenders)
             borrowed = (offer for offer in offers if offer.state == "done")
             self._statuses[target] = own if own.state == "done" else next(borrowed, own)
         return self._statuses[target]
@@ -122,7 +123,7 @@ class Workdir:
             self.refresh(later)
 
     def require(self, stage: str) -> Path:
-        """The folder of a current artifact, or an error with the command that rebuilds it."""
+        """Return the folder of a current artifact, or refuse with the command that rebuilds it."""
         self.require_stage(stage)
         target = Target(stage)
         status = self.status(target)
@@ -138,10 +139,15 @@ class Workdir:
             f"Run `{self.command(target)}`{flags}."
         )
 
+    def format_version(self, stage: str) -> int:
+        """Return the format that a current artifact was written in."""
+        manifest = self.status(Target(stage)).manifest
+        return manifest.format_version if manifest else FORMAT_VERSION
+
     def remedy(self, stage: str) -> str:
         return f"Rebuild it with `{self.command(Target(stage))} --force`."
 
-    def _judge(self, target: Target, folder: Path) -> Status:
+    def _status_in(self, target: Target, folder: Path) -> Status:
         status = self._inspect(target, folder)
         if status.state != "done" and side_folder(folder, "partial").exists():
             reason = self._how_to_resume(target, side_folder(folder, "partial") / ATTEMPT_FILE)
@@ -149,10 +155,9 @@ class Workdir:
         return status
 
     def _how_to_resume(self, target: Target, attempt: Path) -> str:
-        now = settings_of(target.stage, self.settings)
         with suppress(OSError, ValueError):
-            then = json.loads(attempt.read_bytes())
-            if other := [f"{key}={value}" for key, value in then.items() if value != now.get(key)]:
+            changes = STAGES[target.stage].changes(json.loads(attempt.read_bytes()), self.settings)
+            if other := [f"{key}={before}" for key, (before, _) in changes.items()]:
                 shown = textwrap.shorten(", ".join(other), 200)
                 return f"it was started with {shown}: give the same flags, or it starts afresh"
         return "the same command resumes it, unless it is still running"
@@ -174,19 +179,17 @@ class Workdir:
         return Status("done", "", folder, manifest)
 
     def _staleness(self, target: Target, manifest: Manifest) -> str | None:
-        for key, value in settings_of(target.stage, self.settings).items():
-            # A setting newer than the artifact did not affect it.
-            before = manifest.settings.get(key, value)
-            if before != value:
-                brief = len(f"{before}{value}") < 60
-                return f"{key} changed" + (f" from {before} to {value}" if brief else "")
+        changes = STAGES[target.stage].changes(manifest.settings, self.settings)
+        for key, (before, value) in changes.items():
+            brief = len(f"{before}{value}") < 60
+            return f"{key} changed" + (f" from {before} to {value}" if brief else "")
         for earlier in target.inputs:
             status = self.status(earlier)
             if status.state != "done" or status.manifest is None:
                 return f"{earlier.stage} is {status.state}"
             if status.manifest.fingerprint != manifest.inputs.get(earlier.stage):
                 return f"{earlier.stage} has been rerun"
-        now = source_stamps(target.stage, self.settings)
+        now = STAGES[target.stage].source_stamps(self.settings)
         if now is not None and now != manifest.sources:
             changed = min(name for name, _ in now.items() ^ manifest.sources.items())
             return f"the source of {changed} changed"
@@ -199,7 +202,7 @@ def _recall(path: Path) -> tuple[Resolved | None, list[Path]]:
         return None, []
     with reading(file, "a workdir's settings", "Delete it, and give the same flags again."):
         document = yaml.safe_load(file.read_bytes())
-        require_known_format(document["format_version"], file)
+        document = migrated("settings", document, document["format_version"], file)
         settings = Settings.parse(document["settings"], str(file))
         lenders = [
             (path / relative).resolve() if not Path(absolute).is_dir() else Path(absolute)

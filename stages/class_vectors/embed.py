@@ -10,7 +10,10 @@ from stages.config.settings import Settings
 
 
 def class_vectors(settings: Settings) -> np.ndarray:
-    """(classes, T). Each source gives a unit-length part, and the parts are concatenated."""
+    """Return the (classes, T) class vectors.
+
+    Each source gives a unit-length part, and the parts are concatenated.
+    """
     texts, options = settings.class_texts, settings.vectors
     if options.word_vectors:
         words = [text[0] for text in texts]

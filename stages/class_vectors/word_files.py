@@ -17,7 +17,10 @@ MAX_WORD_BYTES = 2**10
 
 
 def look_up(path: Path, names: Sequence[str]) -> np.ndarray:
-    """(N, T). A name of several words that has no entry of its own gets their mean."""
+    """Return the (N, T) vectors of these names.
+
+    A name of several words that has no entry of its own gets their mean.
+    """
     pieces = {name: re.split(r"[\s_-]+", name) for name in names}
     spellings = {
         name: [name, *(joint.join(pieces[name]) for joint in ("_", "-", ""))] for name in names

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stages.clouds.cloud import NO_ID, Cloud
+from stages.clouds.frame import Frame
 from stages.runtime.errors import InputError, unknown
 
 Fields = dict[str, np.ndarray]
@@ -30,7 +31,7 @@ CHANNEL_FIELDS = {
 
 
 def plain(name: str) -> str:
-    """`scalar_Return_Number`, as CloudCompare writes it, to `returnnumber`."""
+    """Return a field's name without case or punctuation, nor CloudCompare's `scalar_`."""
     return re.sub(r"[\W_]", "", name.casefold().removeprefix("scalar_"))
 
 
@@ -50,12 +51,10 @@ def require_field(path: Path, names: Iterable[str], wanted: str) -> str:
 
 
 def to_cloud(
-    path: Path, fields: Mapping[str, np.ndarray], metres: np.ndarray, label_field: str | None
+    path: Path, fields: Mapping[str, np.ndarray], frame: Frame, label_field: str | None
 ) -> Cloud:
-    """`metres` is the length of one unit along each axis."""
-    xyz = np.column_stack([_numbers(path, fields, axis) for axis in "xyz"])
-    if xyz.dtype.kind != "f" or (metres != 1).any():
-        xyz = xyz * metres
+    """Return the coordinates, channels and label ids among a file's fields."""
+    xyz = frame.apply(np.column_stack([_numbers(path, fields, axis) for axis in "xyz"]))
     # Whatever its name, the field with the labels is never an input.
     inputs = fields.keys() - {find_field(fields, label_field) if label_field else None}
     channels = {
@@ -63,7 +62,8 @@ def to_cloud(
         for channel, parts in CHANNEL_FIELDS.items()
         if all(find_field(fields, part) in inputs for part in parts)
     }
-    return Cloud(xyz, channels, _ids(path, fields, label_field) if label_field else None)
+    ids = _ids(path, fields, label_field) if label_field else None
+    return Cloud(xyz, channels, ids, frame, str(path))
 
 
 def _numbers(path: Path, fields: Mapping[str, np.ndarray], wanted: str) -> np.ndarray:
@@ -92,7 +92,10 @@ def with_added(fields: Fields, added: Fields) -> Fields:
 
 
 def names_making_way(names: Iterable[str], added: Iterable[str]) -> dict[str, str]:
-    """A field called like an added one, in any letter case, becomes `<name>_input`."""
+    """Return each field's name in the output.
+
+    A field called like an added one, in any letter case, becomes `<name>_input`.
+    """
     renamed = {name: name for name in names}
     reserved = {name.lower() for name in added}
     taken = reserved | {name.lower() for name in renamed}

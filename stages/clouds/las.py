@@ -10,7 +10,8 @@ import pyproj
 
 from stages.clouds import degrees
 from stages.clouds.fields import Fields
-from stages.clouds.source import CHUNK, METRES, CloudFile, check_claim
+from stages.clouds.frame import METRES
+from stages.clouds.source import CHUNK, CloudFile, check_claim
 from stages.runtime.errors import InputError, reading
 
 # GeoTIFF keys, and the EPSG codes of their values.

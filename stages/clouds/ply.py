@@ -20,7 +20,7 @@ def open_ply(path: Path) -> CloudFile:
 
 
 def read_triangle_mesh(path: Path, names: Sequence[str]) -> list[np.ndarray]:
-    """Some vertex fields. Known to be triangles, the faces need no parsing."""
+    """Return some vertex fields of a mesh. Known to be triangles, the faces need no parsing."""
     with reading(path, "PLY"):
         fields = vertex_fields(load_ply(path, {"face": {"vertex_indices": 3}}))
     return [fields[require_field(path, fields, name)] for name in names]

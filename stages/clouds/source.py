@@ -1,19 +1,18 @@
 """What every format's reader returns."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.degrees import refuse_degrees
 from stages.clouds.fields import Fields, to_cloud
+from stages.clouds.frame import Frame
 from stages.runtime.errors import InputError
 
 CHUNK = 1_000_000
 MAX_POINTS = 2_000_000_000
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937, "in": 0.0254}
 
 
 @dataclass(frozen=True)
@@ -42,22 +41,15 @@ class CloudFile:
         return cls(path, count, chunks, stated_metres)
 
     def fields(self) -> Fields:
-        """The whole file at once."""
+        """Return the whole file at once."""
         chunks = list(self.chunks())
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
-    def clouds(self, units: str | None, label_field: str | None = None) -> Iterator[Cloud]:
-        """The file a chunk at a time, in metres."""
-        for number, fields in enumerate(self.chunks()):
-            cloud = to_cloud(self.path, fields, self.metres(units), label_field)
-            if number == 0 and not self.stated_metres and not units:
-                refuse_degrees(self.path, cloud.xyz)
-            yield cloud
-
-    def metres(self, units: str | None) -> np.ndarray:
-        """(3,) one unit along each axis. `units` serves a file that does not say."""
-        across, up = self.stated_metres or (METRES[units or "m"],) * 2
-        return np.array([across, across, up])
+    def clouds(self, stated: Frame, label_field: str | None = None) -> Iterator[Cloud]:
+        """Yield the file a chunk at a time. The user's unit serves a file that states none."""
+        frame = replace(stated, metres=self.stated_metres or stated.metres)
+        for fields in self.chunks():
+            yield to_cloud(self.path, fields, frame, label_field)
 
 
 def check_claim(claimed: int, room: float) -> None:

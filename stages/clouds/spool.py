@@ -2,12 +2,14 @@
 
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.clouds.frame import Frame
 from stages.clouds.source import CHUNK, CloudFile
 
 
@@ -22,9 +24,9 @@ def scratch_array(shape: tuple[int, ...], dtype: np.dtype, folder: Path | None) 
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
-def spooled(file: CloudFile, units: str | None, folder: Path | None) -> Cloud:
-    """In metres. The files have no names, and vanish with the arrays."""
-    parts = file.clouds(units)
+def spooled(file: CloudFile, stated: Frame, folder: Path | None) -> Cloud:
+    """Return a file's cloud. Its temporary files have no names, and vanish with the arrays."""
+    parts = file.clouds(stated)
     if file.count <= CHUNK:
         return next(parts)
     with ExitStack() as stack:
@@ -40,4 +42,4 @@ def spooled(file: CloudFile, units: str | None, folder: Path | None) -> Cloud:
             name: np.asarray(np.memmap(stores[name], values.dtype, "r")).reshape(file.count, -1)
             for name, values in arrays.items()
         }
-    return Cloud(mapped.pop("xyz"), mapped)
+    return replace(part, xyz=mapped.pop("xyz"), channels=mapped)

@@ -83,7 +83,7 @@ def _count_numbers(cells: Sequence[str]) -> int:
 
 
 def _with_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
-    """The first row's place, the separator and the header, if a line names x, y and z."""
+    """Return the first row's place, the separator and the header, if a line names x, y and z."""
     for number, line in enumerate(lines):
         for separator in ("\t", ";", "|", ",", " "):
             names = _cells(line.lstrip("/# "), separator)

@@ -3,11 +3,18 @@
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from stages.config.description import Description
 from stages.config.strict import OneOrMore, Strict
-from stages.runtime.errors import unknown
+from stages.runtime.errors import InputError, unknown
 
 Channel = Literal["color", "intensity", "returns"]
 Units = Literal["m", "cm", "mm", "ft", "us-ft", "in"]
@@ -71,3 +78,11 @@ class DatasetFile(Strict):
                     problem = unknown("class", name, (other.name for other in self.classes))
                     raise ValueError(f"In the description of '{entry.name}': {problem}")
         return self
+
+
+def class_name(text: object) -> str:
+    """Return a user's text as a class's name, or refuse it."""
+    try:
+        return TypeAdapter(ClassName).validate_python(text)
+    except ValidationError as error:
+        raise InputError(f"{text!r} cannot be a class's name.") from error

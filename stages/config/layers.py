@@ -44,7 +44,7 @@ def merge(base: Layer, top: Layer) -> Layer:
 
 
 def parse_assignments(assignments: Iterable[str]) -> Layer:
-    """`a.b=1` to {"a": {"b": 1}}."""
+    """Return `--set` assignments as a layer: `a.b=1` becomes {"a": {"b": 1}}."""
     layer: Layer = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -61,7 +61,7 @@ def parse_assignments(assignments: Iterable[str]) -> Layer:
 
 
 def dataset_key(dataset: str) -> str:
-    """A built-in dataset's name, or a dataset file's absolute path."""
+    """Return a built-in dataset's name, or a dataset file's absolute path."""
     if dataset.lower() in BUILT_IN:
         return dataset.lower()
     if not Path(dataset).suffix and not Path(dataset).is_file():
@@ -118,7 +118,7 @@ def _absolute(path: Any) -> str:
 
 
 def _anchored(overrides: Layer) -> Layer:
-    """Paths made absolute, because later stages may start in another folder."""
+    """Return a layer with absolute paths, because later stages may start in another folder."""
     layer = merge({}, overrides)
     if "dataset" in layer:
         layer["dataset"] = dataset_key(str(layer["dataset"]))

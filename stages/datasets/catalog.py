@@ -20,7 +20,10 @@ SHAPES_PER_PACK = 256
 
 
 def list_dataset(settings: Settings) -> Listing:
-    """The scenes that belong to a split. Shapes come in packs, each of which counts as a scene."""
+    """Return the scenes that belong to a split.
+
+    Shapes come in packs, each of which counts as a scene.
+    """
     source = Path(settings.source) if settings.source else Path(settings.dataset).parent
     if not source.is_dir():
         raise InputError(f"{source} is not a folder. Point --source at the dataset.")

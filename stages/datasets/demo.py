@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 from plyfile import PlyData, PlyElement
 
-from stages.artifacts.files import replacing, write_bytes
 from stages.config.layers import BUILT_IN, read_table
 from stages.datasets.rooms import furnished_room
+from stages.storage.files import replacing, write_bytes
 
 ROOMS = {"train": 14, "val": 4}
 POINTS_PER_SQUARE_METRE = 600

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from stages.artifacts.files import replacing, write_bytes, write_json
 from stages.datasets import partnet, shapenetpart
 from stages.datasets.furniture import PARTS, furniture
+from stages.storage.files import replacing, write_bytes, write_json
 
 SHAPES = {"train": 20, "val": 4, "test": 12}
 SHAPES_WITH_TREES = 30

@@ -95,7 +95,7 @@ class _Maker:
 def furniture(
     category: str, points: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, list[Piece]]:
-    """(N, 3) points, even over the surface, each one's (N,) piece, and the pieces."""
+    """Return the (N, 3) points, even over the surface, each one's (N,) piece, and the pieces."""
     make: Callable[[], Iterator[Piece]] = getattr(_Maker(points, rng), category.lower())
     pieces = list(make())
     areas = np.array([piece.area for piece in pieces])

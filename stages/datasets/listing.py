@@ -32,7 +32,7 @@ class SplitListError(InputError):
 
 
 def visible(paths: Iterable[Path]) -> list[Path]:
-    """Sorted, without the hidden files that file managers leave about."""
+    """Return paths in order, without the hidden files that file managers leave about."""
     return sorted(path for path in paths if not path.name.startswith("."))
 
 
@@ -43,7 +43,7 @@ def read_list(path: Path) -> list[str]:
 
 
 def custom_splits(folder: Path, scenes: Iterable[str]) -> dict[str, list[str]]:
-    """A split for each `<name>.txt` of scene names or globs."""
+    """Return a split for each `<name>.txt` of scene names or globs."""
     lists = [path for path in visible(folder.glob("*")) if path.suffix.lower() == ".txt"]
     if not lists:
         raise InputError(f"--splits {folder} has no list such as train.txt.")

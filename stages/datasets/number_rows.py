@@ -11,7 +11,7 @@ MAX_BYTES = 2**28
 
 
 def read_rows(path: Path, widths: range, kind: str) -> np.ndarray:
-    """(N, width), every number finite."""
+    """Return a file's (N, width) numbers, which must all be finite."""
     with reading(path, kind), warnings.catch_warnings(action="ignore"):
         if path.stat().st_size > MAX_BYTES:
             raise ValueError("it is past the limit of 256 MiB for one shape")

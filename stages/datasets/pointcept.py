@@ -16,7 +16,10 @@ def is_scene(folder: Path) -> bool:
 
 
 def scene(folder: Path, label_file: str | None, ids: Sequence[int]) -> SceneSource:
-    """`ids` gives the dataset's own id for each of Pointcept's labels."""
+    """Return the source of one scene.
+
+    `ids` gives the dataset's own id for each of Pointcept's labels.
+    """
     names = ["coord.npy", "color.npy", *filter(None, [label_file])]
     files = tuple(folder / name for name in names if (folder / name).exists())
     return SceneSource(files, partial(_read, folder, label_file, ids))

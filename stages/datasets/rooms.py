@@ -28,7 +28,7 @@ class _Frame:
 def furnished_room(
     rng: np.random.Generator, ids: dict[str, int], density: float, size: Span | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(N, 3) metres, (N, 3) colours from 0 to 255, and (N,) ids."""
+    """Return a room's (N, 3) metres, (N, 3) colours from 0 to 255, and (N,) ids."""
     room = _Room(rng, density, size)
     room.build_shell()
     room.furnish()
@@ -142,7 +142,10 @@ class _Room:
         self.things.append((name, frame.to_room(points), color))
 
     def _surface(self, box: Box) -> np.ndarray:
-        """Points on a box's faces. A scanner sees no underside, and one side of a thin plate."""
+        """Return points on a box's faces.
+
+        A scanner sees no underside, and one side of a thin plate.
+        """
         low, high = np.array(box, float).T
         size, faces = high - low, []
         for axis in range(3):

@@ -68,7 +68,7 @@ def _read_room(room: Path, files: tuple[Path, ...], ids: dict[str, int], notes: 
 
 
 def _read_object(path: Path, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3) positions and colours."""
+    """Return the (N, 3) positions and colours."""
     import pandas as pd  # Slow to import, but it reads a regular file twice as fast as NumPy.
 
     with reading(path, "text"):
@@ -95,7 +95,10 @@ def _narrowed(xyz: np.ndarray, color: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _read_damaged_object(path: Path, notes: list[str]) -> np.ndarray:
-    """The official files have stray control bytes. Any other bad row is an error."""
+    """Read a file row by row, mending the stray control bytes of the official download.
+
+    Any other bad row is an error.
+    """
     rows = []
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         mended, strays = CONTROL_BYTE.subn(b" ", line)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from stages.artifacts.files import stamp
 from stages.clouds.cloud import Cloud
 from stages.datasets.listing import Listing, SceneSource
 from stages.runtime.errors import InputError, reading
+from stages.storage.files import stamp
 
 # Its "test" file holds the official validation scans.
 FILES = {"train": "scannet_train.pickle", "val": "scannet_test.pickle"}

@@ -68,13 +68,13 @@ def split_list(root: Path, split: str) -> Path:
 
 
 def read_seg(path: Path, labels: range) -> np.ndarray:
-    """(N,) global labels, from a file that counts a category's parts from 1."""
+    """Return the (N,) global labels, from a file that counts a category's parts from 1."""
     values = read_rows(path, range(1, 2), "one label a line")[:, 0]
     return _within(path, values, range(1, len(labels) + 1)) + (labels.start - 1)
 
 
 def _categories(path: Path, parts: Parts) -> dict[str, str]:
-    """Synset to category."""
+    """Return each synset's category."""
     rows = [line.rsplit(maxsplit=1) for line in read_list(path)]
     if any(len(row) != 2 for row in rows):
         raise InputError(f"{path} must have a category and its folder on each line.")

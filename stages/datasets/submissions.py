@@ -22,7 +22,7 @@ def _semantickitti(archive: ZipFile, scene: str, ids: np.ndarray) -> None:
 
 
 def kitti_labels(ids: np.ndarray) -> bytes:
-    """A `.label` file, in which 0 means unlabelled."""
+    """Return the bytes of a `.label` file, in which 0 means unlabelled."""
     return ids.clip(0).astype("<u4").tobytes()
 
 

@@ -33,7 +33,10 @@ def list_scenes(source: Path, settings: Settings) -> Listing:
 
 
 def _scene_names(paths: set[Path], source: Path) -> dict[Path, str]:
-    """Paths from the dataset file's folder. The extension stays only where it tells two apart."""
+    """Return paths from the dataset file's folder.
+
+    The extension stays only where it tells two apart.
+    """
     root = Path(os.path.commonpath([source, *(path.parent for path in paths)]))
     relative = {path: path.relative_to(root) for path in sorted(paths)}
     stems = {path: name.with_suffix("") for path, name in relative.items()}

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from stages.artifacts.checkpoint import Checkpoint
 from stages.config.settings import EncoderSettings
 from stages.encoders.catalog import input_spec, make_encoder
-from stages.encoders.described import Described, Part
+from stages.encoders.features import FeatureBlock, VoxelFeatures
 from stages.geometry.voxels import InputSpec, Voxels
+from stages.storage.checkpoint import Checkpoint
 
 
 class Backbone(nn.Module):
@@ -29,21 +29,23 @@ class Backbone(nn.Module):
         return self.encoder.device
 
     def columns(self, features: str) -> int:
-        """How many leading columns of `describe` the `features` setting stands for."""
+        """Return how many leading columns of the features the setting `features` stands for."""
         return (
             self.learnt_size + self.spec.width if features == "all" else self.encoder.feature_size
         )
 
     @torch.no_grad()
-    def describe(self, voxels: Voxels, is_window: bool = False) -> tuple[Described, np.ndarray]:
-        """Each voxel's feature, context and inputs side by side, and its (V, seen) logits."""
+    def extract_features(
+        self, voxels: Voxels, is_window: bool = False
+    ) -> tuple[VoxelFeatures, np.ndarray]:
+        """Return each voxel's feature, context and inputs, and its (V, seen) logits."""
         encoder = self.encoder
         if is_window:
-            features, context = encoder(encoder.prepare([voxels])), list[Part]()
+            features, context = encoder(encoder.prepare([voxels])), list[FeatureBlock]()
         else:
             features, context = encoder.encode(voxels)
-        parts = [Part(features.cpu().numpy()), *context, Part(voxels.inputs)]
-        return Described(parts), self.head(features).cpu().numpy()
+        parts = [FeatureBlock(features.cpu().numpy()), *context, FeatureBlock(voxels.inputs)]
+        return VoxelFeatures(parts), self.head(features).cpu().numpy()
 
     def checkpoint(self) -> Checkpoint:
         facts: dict[str, Any] = {

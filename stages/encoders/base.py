@@ -2,39 +2,66 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.encoders.described import Part
-from stages.geometry.voxels import Voxels
+from stages.config.settings import EncoderSettings
+from stages.encoders.features import FeatureBlock
+from stages.geometry.voxels import InputSpec, Voxels
+from stages.geometry.windows import Windows
 
 
 class Encoder(nn.Module, ABC):
-    """An encoder does its own neighbour search and batching, so stages know nothing of either."""
+    """A network that gives each voxel a feature.
+
+    It does its own cropping, augmentation, neighbour search and batching, so stages know nothing
+    of those. A subclass is constructed from the same two arguments as this class.
+    """
 
     feature_size: int
     context_size: int = 0
-    """Columns of context that `encode` gives."""
+    """The number of further columns, from middle layers, that `encode` gives."""
+    sees_whole_tiles: ClassVar[bool]
+    """Whether `encode` is one pass over a tile, and not a slow vote over many windows."""
+
+    def __init__(self, options: EncoderSettings, spec: InputSpec) -> None:
+        super().__init__()
+        self.options, self.spec = options, spec
+        self.windows = self.make_windows(options, spec.voxel_size)
+
+    @classmethod
+    @abstractmethod
+    def make_windows(cls, options: EncoderSettings, voxel_size: float) -> Windows:
+        """Return the shape of its training crops."""
+
+    @abstractmethod
+    def augmented(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
+        """Return a randomly varied copy of a training crop."""
+
+    @abstractmethod
+    def forward(self, prepared: Any) -> Tensor:
+        """Return the (V, F) features of every voxel of a prepared batch, crop after crop."""
+
+    @abstractmethod
+    def encode(self, voxels: Voxels) -> tuple[Tensor, list[FeatureBlock]]:
+        """Return the (V, F) features of a whole tile, once trained, and any context."""
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def tolerates_missing_channels(self) -> bool:
+        """Whether it was trained to label clouds that lack some of its channels."""
+        return False
+
     def prepare(self, crops: Sequence[Voxels]) -> Any:
-        """The work that needs no weights, which training may do ahead in another thread."""
+        """Do the work that needs no weights, which training may do ahead in another thread."""
         return crops
 
-    @abstractmethod
-    def forward(self, prepared: Any) -> Tensor:
-        """(V, F) features of every voxel, crop after crop."""
-
     def make_head(self, classes: int) -> nn.Module:
-        """What it is trained under."""
+        """Return the classifier that it is trained under."""
         return nn.Linear(self.feature_size, classes)
-
-    @torch.no_grad()
-    def encode(self, voxels: Voxels) -> tuple[Tensor, list[Part]]:
-        """The (V, F) features of a whole tile, once trained, and any context."""
-        return self.eval()(self.prepare([voxels])), []

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
-    """(M, C) values and (k, N) rows of them, to the (N, C) maxima."""
+    """Return the (N, C) maxima over (k, N) rows of (M, C) values."""
     if values.requires_grad:
         return _NeighbourMax.apply(values, neighbours)
     return _running_max(values, neighbours)
@@ -24,8 +24,11 @@ def _running_max(values: Tensor, neighbours: Tensor) -> Tensor:
 
 
 class _NeighbourMax(torch.autograd.Function):
-    """Widening a float leaves its low bits zero. Each value carries its row number there, so
-    the maximum itself says where its gradient goes, and no argmax is needed."""
+    """The maximum over neighbours, with a gradient.
+
+    Widening a float leaves its low bits zero. Each value carries its row number there, so the
+    maximum itself says where its gradient goes, and no argmax is needed.
+    """
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, neighbours: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ MORTON_BITS = 16
 def nearest_on(
     device: torch.device, points: np.ndarray, queries: np.ndarray, k: int, radius: float = math.inf
 ) -> np.ndarray:
-    """As `geometry.grid.nearest`."""
+    """Return what `geometry.grid.nearest` does, searching on the device."""
     if device.type == "cpu":
         return nearest(points, queries, k, radius)
     found = nearest_tensors(to_device(points, device), to_device(queries, device), k, radius)
@@ -25,8 +25,11 @@ def nearest_on(
 
 
 def nearest_tensors(points: Tensor, queries: Tensor, k: int, radius: float = math.inf) -> Tensor:
-    """An exact search in plain torch. Each compact group of queries meets only the points that
-    could be nearer than the k that it has already found."""
+    """Return the (Q, k) nearest rows, by an exact search in plain torch.
+
+    Each compact group of queries meets only the points that could be nearer than the k that it has
+    already found.
+    """
     points, queries, count = points.double(), queries.double(), min(k, len(points))
     rows = torch.empty(len(queries), count, dtype=torch.long, device=points.device)
     for group in _morton_order(queries).split(QUERIES_AT_ONCE):
@@ -46,7 +49,7 @@ def nearest_tensors(points: Tensor, queries: Tensor, k: int, radius: float = mat
 
 
 def _closest(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """(Q, k) distances and rows, by comparing every pair."""
+    """Return the (Q, k) distances and rows, by comparing every pair."""
     found = []
     for piece in queries.split(max(PAIRS_AT_ONCE // len(points), 1)):
         squares = piece.new_zeros(len(piece), len(points))
@@ -57,7 +60,7 @@ def _closest(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def _morton_order(points: Tensor) -> Tensor:
-    """(N,) an order in which neighbouring rows are mostly near each other."""
+    """Return a (N,) order in which neighbouring rows are mostly near each other."""
     cells = points - points.amin(0)
     cells = (cells * ((2**MORTON_BITS - 1) / cells.max().clamp(min=1e-12))).long()
     bits = torch.arange(MORTON_BITS, device=points.device)

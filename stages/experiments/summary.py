@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stages.artifacts.files import write_bytes
 from stages.experiments.tables import Table
 from stages.metrics.per_class import as_spreadsheet_text
 from stages.metrics.wording import HEADLINES, knowledge, percent
+from stages.storage.files import write_bytes
 
 Spread = tuple[float | None, float | None]
 """The mean and the sample deviation. One seed has no deviation, and an absent class neither."""
@@ -107,8 +107,11 @@ class Summary:
 def summarise(
     table: Table, results: list[dict[str, dict[str, Any]]], encoder: str, official: str | None
 ) -> Summary:
-    """`results` has, for each row, each seed's folder and metrics. Published figures are shown
-    only if the runs were on the `official` split of that benchmark."""
+    """Return a table's means and deviations over the seeds.
+
+    `results` has, for each row, each seed's folder and metrics. Published figures are shown only if
+    the runs were on the `official` split of that benchmark.
+    """
     first = next(iter(results[-1].values()))
     columns = {name: name for name in first["iou"]} if table.per_class else dict(HEADLINES)
     columns |= {"f1": "F1"} if table.f1 else {}

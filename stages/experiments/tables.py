@@ -40,7 +40,10 @@ class Table(Strict):
     grid_set: dict[str, Any] = Field(default_factory=dict)
 
     def request(self, row: Row, base: Settings, seed: int) -> Request:
-        """The table's method wins over the workdir's settings, or the rows' names would lie."""
+        """Return the settings of one row.
+
+        The table's method wins over the workdir's settings, or the rows' names would lie.
+        """
         method = preset_layer(self.method, base.dataset) if self.method else {}
         return Request(overrides=merge(method, row.overrides(base)) | {"seed": seed})
 

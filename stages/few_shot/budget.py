@@ -52,12 +52,15 @@ class Budget:
         }[self.protocol]
 
     def shape_count(self, available: int) -> int:
-        """Of one category."""
+        """Return how many of one category's shapes are labelled."""
         wanted = {"shots": self.amount, "points": available, "fraction": self.amount * available}
         return min(max(round(wanted[self.protocol]), 1), available)
 
     def draw_shapes(self, training: Mapping[str, Sequence[str]], seed: int) -> list[str]:
-        """A category's draw does not depend on the others, and a larger budget only adds to it."""
+        """Return the names of the shapes to label.
+
+        A category's draw does not depend on the others, and a larger budget only adds to it.
+        """
         drawn = []
         for category, names in training.items():
             order = _generator(seed, category).permutation(len(names))
@@ -67,7 +70,10 @@ class Budget:
     def labelled(
         self, name: str, shape: Shape, labels: range, voxels: int, seed: int
     ) -> LabelledShape:
-        """All its points give the geometry, but only the drawn ones a label."""
+        """Return a shape with the labels that the budget allows.
+
+        All its points give the geometry, but only the drawn ones a label.
+        """
         xyz = normalised(shape.xyz)
         sample, rows = Sample.of(xyz, voxels), np.arange(len(xyz))
         if self.protocol == "points":

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from stages.config.settings import EmbeddingSettings
-from stages.encoders.pyramid import PyramidEncoder
+from stages.encoders.pyramid_network import PyramidNetwork
 from stages.shapes.sample import INPUTS
 
 
-def make_embedding(options: EmbeddingSettings) -> PyramidEncoder:
-    return PyramidEncoder(INPUTS, options.widths, options.depths, options.feature_size)
+def make_embedding(options: EmbeddingSettings) -> PyramidNetwork:
+    return PyramidNetwork(INPUTS, options)
 
 
-def drawing_chances(categories: Sequence[str]) -> np.ndarray:
-    """(shapes,) by which a category comes up as the root of its size, so that rare ones count."""
+def drawing_probabilities(categories: Sequence[str]) -> np.ndarray:
+    """Return (shapes,) probabilities that draw each category by the root of its size."""
     sizes = Counter(categories)
-    chances = np.array([sizes[category] ** -0.5 for category in categories])
-    return chances / chances.sum()
+    probabilities = np.array([sizes[category] ** -0.5 for category in categories])
+    return probabilities / probabilities.sum()

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from stages.config.settings import EmbeddingSettings, PretrainSettings
-from stages.encoders.pyramid import Pyramid
-from stages.few_shot.embedding import drawing_chances, make_embedding
+from stages.encoders.pyramid_network import Pyramid
+from stages.few_shot.embedding import drawing_probabilities, make_embedding
 from stages.geometry.grid import nearest
 from stages.runtime.device import mixed_precision, to_device
 from stages.shapes.hierarchy import LEVELS, built_levels, given_levels
@@ -37,7 +37,10 @@ class GroupedShape:
     def of(
         cls, xyz: np.ndarray, category: str, tree: Tree | None, voxels: int, tags: dict[str, int]
     ) -> "GroupedShape":
-        """A new tag is numbered into `tags`. An untagged node has its nearest ancestor's."""
+        """Sample a shape, and group its voxels.
+
+        A new tag is numbered into `tags`. An untagged node has its nearest ancestor's.
+        """
         xyz = normalised(xyz)
         sample = Sample.of(xyz, voxels)
         if tree is None:
@@ -50,8 +53,11 @@ class GroupedShape:
         return cls(sample, category, given_levels(tree, nodes), np.array(numbers, np.int32)[places])
 
     def outlines(self, rows: np.ndarray) -> np.ndarray:
-        """(n, LEVELS · 7) from -1 to 1: the box and the size of each group that a voxel is in.
-        A part and its mirror image get the same."""
+        """Return the box and the size of each group that a voxel is in, as (n, LEVELS · 7) values
+        from -1 to 1.
+
+        A part and its mirror image get the same.
+        """
         xyz = self.sample.xyz / (np.abs(self.sample.xyz).max(axis=0) + 0.02)
         xyz[:, 2] = np.abs(xyz[:, 2])
         columns = []
@@ -65,18 +71,22 @@ class GroupedShape:
 
 
 def tree_loss(embeddings: Tensor, groups: Tensor) -> Tensor:
-    """(B, levels, n, D) and (B, levels, n). At each level, a point's softmax over its shape
-    should spread evenly over its own group. Points close in the tree share more levels, and so
-    are pulled together more. It is 0 at best."""
+    """Return the loss of (B, levels, n, D) embeddings against (B, levels, n) groups.
+
+    At each level, a point's softmax over its shape should spread evenly over its own group. Points
+    close in the tree share more levels, and so are pulled together more. It is 0 at best.
+    """
     units = nn.functional.normalize(embeddings, dim=-1)
-    log_chances = (units @ units.mT / TEMPERATURE).log_softmax(-1)
+    log_probabilities = (units @ units.mT / TEMPERATURE).log_softmax(-1)
     together = (groups[..., None] == groups[..., None, :]).float()
     sizes = together.sum(-1)
-    return (-(log_chances * together).sum(-1) / sizes - sizes.log()).mean()
+    return (-(log_probabilities * together).sum(-1) / sizes - sizes.log()).mean()
 
 
 def outline_loss(logits: Tensor, outlines: Tensor) -> Tensor:
-    """(B, n, bins, values) against (B, n, values), each shared between its two nearest bins."""
+    """Return the cross-entropy of (B, n, bins, values) logits against (B, n, values) targets, each
+    shared between its two nearest bins.
+    """
     bins = torch.arange(logits.shape[2], device=logits.device)[:, None]
     targets = (1 - ((outlines[:, :, None] + 1) * (len(bins) - 1) / 2 - bins).abs()).clamp(min=0)
     return -(logits.log_softmax(2) * targets).sum(2).mean()
@@ -94,14 +104,14 @@ class Pretrainer(nn.Module):
     ) -> None:
         super().__init__()
         self.shapes, self.options = shapes, options
-        self.chances = drawing_chances([shape.category for shape in shapes])
+        self.probabilities = drawing_probabilities([shape.category for shape in shapes])
         self.embedding = make_embedding(size)
         self.metric = nn.Linear(size.feature_size, LEVELS * METRIC_SIZE)
         self.outline = nn.Linear(size.feature_size, LEVELS * OUTLINE_VALUES * OUTLINE_BINS)
         self.tag = nn.Linear(size.feature_size, tag_count) if tag_count else None
 
     def draw(self, rng: np.random.Generator) -> Batch:
-        drawn = rng.choice(len(self.shapes), self.options.shapes_per_step, p=self.chances)
+        drawn = rng.choice(len(self.shapes), self.options.shapes_per_step, p=self.probabilities)
         views, targets, start = [], [], 0
         for shape in (self.shapes[number] for number in drawn):
             views.append(shape.sample.varied(self.options.warp, rng))

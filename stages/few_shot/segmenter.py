@@ -9,14 +9,14 @@ import torch
 from scipy.special import softmax
 from torch import Tensor, nn
 
-from stages.artifacts.job import Job
 from stages.config.settings import EmbeddingSettings, FinetuneSettings
-from stages.encoders.pyramid import Pyramid
+from stages.encoders.pyramid_network import Pyramid
 from stages.few_shot.budget import LabelledShape
-from stages.few_shot.embedding import drawing_chances, make_embedding
+from stages.few_shot.embedding import drawing_probabilities, make_embedding
 from stages.runtime.device import mixed_precision, to_device
 from stages.shapes.parts import Parts
 from stages.shapes.sample import Sample
+from stages.training.folders import TrainingFolders
 from stages.training.loop import train
 
 HEAD_GAIN = 3
@@ -47,7 +47,9 @@ class Segmenter(nn.Module):
         return list(compress(self.categories, self.known.tolist()))
 
     def forward(self, pyramid: Pyramid, sizes: list[int]) -> tuple[Tensor, Tensor]:
-        """(V, parts) logits of all voxels, and (B, categories) of the shapes of those sizes."""
+        """Return the (V, parts) logits of all voxels, and (B, categories) of the shapes of those
+        sizes.
+        """
         features = self.embedding(pyramid)
         # Detached: guessing the category serves `predict`, and must not change a score.
         pooled = [torch.cat([f.mean(0), f.amax(0)]) for f in features.detach().split(sizes)]
@@ -56,13 +58,22 @@ class Segmenter(nn.Module):
         return logits, guesses.masked_fill(~self.known, OTHER_CATEGORY)
 
     def fit(
-        self, shapes: Sequence[LabelledShape], options: FinetuneSettings, seed: int, job: Job | None
+        self,
+        shapes: Sequence[LabelledShape],
+        options: FinetuneSettings,
+        seed: int,
+        folders: TrainingFolders | None,
     ) -> None:
-        device, chances = self.embedding.device, drawing_chances([s.category for s in shapes])
+        device, probabilities = (
+            self.embedding.device,
+            drawing_probabilities([s.category for s in shapes]),
+        )
         self._note_usual_shares(shapes)
 
         def draw(rng: np.random.Generator) -> Any:
-            batch = [shapes[n] for n in rng.choice(len(shapes), options.shapes_per_step, p=chances)]
+            batch = [
+                shapes[n] for n in rng.choice(len(shapes), options.shapes_per_step, p=probabilities)
+            ]
             pyramid = self.embedding.prepare([s.sample.varied(options.warp, rng) for s in batch])
             categories = np.array([self.categories.index(shape.category) for shape in batch])
             sizes = [len(shape.sample) for shape in batch]
@@ -78,17 +89,20 @@ class Segmenter(nn.Module):
             with mixed_precision(device):
                 logits, guesses = self(pyramid, sizes)
             own = logits.index_select(0, rows).gather(1, labels.clamp(min=0))
-            log_chances = own.masked_fill(labels < 0, OTHER_CATEGORY).T.log_softmax(0).T
+            log_probabilities = own.masked_fill(labels < 0, OTHER_CATEGORY).T.log_softmax(0).T
             return {
-                "parts": -(log_chances * targets).sum() / len(sizes),
+                "parts": -(log_probabilities * targets).sum() / len(sizes),
                 "category": nn.functional.cross_entropy(guesses, categories),
             }
 
-        train(self, losses, options, seed, "finetune", job, draw)
+        train(self, losses, options, seed, "finetune", folders, draw)
 
     def _targets(self, shape: LabelledShape) -> tuple[np.ndarray, np.ndarray]:
-        """The category's (P,) labels and its labelled voxels' (L, P) weights, padded to the most
-        parts of any category. A part weighs as the root of its size, since IoU ignores size."""
+        """Return the category's (P,) labels and its labelled voxels' (L, P) weights, padded to the
+        most parts of any category.
+
+        A part weighs as the root of its size, since IoU ignores size.
+        """
         labels, width = self.parts.labels[shape.category], max(map(len, self.parts.labels.values()))
         counts = shape.counts[shape.counts.any(axis=1)]
         weights = counts / np.sqrt(counts.sum(axis=0).clip(1))
@@ -104,16 +118,19 @@ class Segmenter(nn.Module):
                 self.known[number] = True
 
     @torch.no_grad()
-    def describe(self, samples: Sequence[Sample]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each shape, its (V, parts) logits and its (categories,) probabilities."""
+    def logits(self, samples: Sequence[Sample]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return each shape's (V, parts) logits and its (categories,) probabilities."""
         sizes = [len(sample) for sample in samples]
         logits, guesses = self.eval()(self.embedding.prepare([s.plain() for s in samples]), sizes)
         pieces = (piece.numpy() for piece in logits.cpu().split(sizes))
         return list(zip(pieces, guesses.softmax(1).cpu().numpy(), strict=True))
 
     def probabilities(self, logits: np.ndarray, category: str) -> np.ndarray:
-        """(V, parts) logits to (V, the category's parts). A stray speck of a part that the shape
-        lacks would cost that part's whole IoU, so specks are dropped."""
+        """Return the (V, the category's parts) probabilities from (V, parts) logits.
+
+        A stray speck of a part that the shape lacks would cost that part's whole IoU, so specks are
+        dropped.
+        """
         own = slice(self.parts.labels[category].start, self.parts.labels[category].stop)
         logits, usual = logits[:, own], self.usual_shares[own].cpu().numpy()
         shares = np.bincount(logits.argmax(axis=1), minlength=len(usual)) / len(logits)

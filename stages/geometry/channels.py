@@ -9,7 +9,10 @@ Ranges = dict[str, tuple[float, float]]
 
 
 def channel_ranges(cloud: Cloud) -> Ranges:
-    """The zero and the unit of each channel that says something. A constant one is left out."""
+    """Return the zero and the unit of each channel that says something.
+
+    A constant one is left out.
+    """
     ranges = {}
     for name, values in cloud.channels.items():
         low = float(np.fmin.reduce(values, axis=None))
@@ -30,14 +33,14 @@ def channel_ranges(cloud: Cloud) -> Ranges:
 def voxel_means(
     name: str, values: np.ndarray, voxel_of_row: np.ndarray, zero: float, unit: float
 ) -> np.ndarray:
-    """(N, width) raw values to each voxel's mean of the normalised ones."""
+    """Return each voxel's mean of (N, width) raw values, normalised."""
     if name == "color" and values.dtype.kind in "iu":  # Linear and finite: the mean may go first.
         return normalise(name, group_means(values, voxel_of_row), zero, unit)
     return group_means(normalise(name, values, zero, unit), voxel_of_row)
 
 
 def normalise(name: str, values: np.ndarray, zero: float, unit: float) -> np.ndarray:
-    """(N, width) raw values to values of order one around zero."""
+    """Return (N, width) raw values as values of order one around zero."""
     scaled = np.nan_to_num((values.astype(np.float32) - zero) / unit, posinf=0, neginf=0)
     if name == "color":
         return 4 * scaled - 2

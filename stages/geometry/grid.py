@@ -16,7 +16,7 @@ QUERIES_AT_ONCE = 2048
 
 
 def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
-    """(N, D) points to (N,) cell numbers from 0, which do not depend on the points' order."""
+    """Return the (N,) cells of (N, D) points, numbered from 0 whatever the points' order."""
 
     def cells_along(axis: np.ndarray) -> tuple[np.ndarray, int]:
         cells = np.empty(len(axis), np.int64)
@@ -42,32 +42,35 @@ def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
 
 
 def for_each_column(work: Callable[[np.ndarray], R], values: np.ndarray) -> list[R]:
-    """NumPy is slow along the short rows of (N, C) values, and threads can share the columns."""
+    """Apply `work` to each column.
+
+    NumPy is slow along the short rows of (N, C) values, and threads can share the columns.
+    """
     return threaded(work, values.T) if len(values) > THREADED_POINTS else list(map(work, values.T))
 
 
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(N, C) values to (G, C) float64 means."""
+    """Return each group's (G, C) float64 mean of (N, C) values."""
     sums = for_each_column(lambda column: np.bincount(groups, weights=column), values)
     return np.stack(sums, axis=1) / np.bincount(groups)[:, None]
 
 
 def group_majority(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(N,) labels from -1 up to (G,) each group's commonest label."""
+    """Return each group's (G,) commonest of (N,) labels from -1 up."""
     span = int(labels.max()) + 2
     votes = np.bincount(groups * span + labels + 1, minlength=(groups.max() + 1) * span)
     return votes.reshape(-1, span).argmax(axis=1) - 1
 
 
 def group_max(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(N,) values to (G,) maxima."""
+    """Return each group's (G,) maximum of (N,) values."""
     maxima = np.full(groups.max() + 1, -np.inf, values.dtype)
     np.maximum.at(maxima, groups, values)
     return maxima
 
 
 def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.inf) -> np.ndarray:
-    """(Q, k) rows of `points`, nearest first.
+    """Return the (Q, k) rows of `points`, nearest first.
 
     With fewer than k points, the farthest repeats. With a radius, a missing one is len(points).
     """
@@ -82,3 +85,8 @@ def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.
 
     threaded(search, range(0, len(queries), QUERIES_AT_ONCE))
     return rows if found == k else np.pad(rows, ((0, 0), (0, k - found)), mode="edge")
+
+
+def unit_rows(values: np.ndarray) -> np.ndarray:
+    """Return (N, C) values with each row scaled to length 1."""
+    return values / np.sqrt(np.einsum("ij,ij->i", values, values)).clip(1e-6)[:, None]

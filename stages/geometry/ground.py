@@ -14,7 +14,7 @@ PLANE_NEIGHBOURS = 9
 
 
 def lowest_samples(xyz: np.ndarray) -> np.ndarray:
-    """(N, 3) to the (S, 3) lowest point of each small column."""
+    """Return the (S, 3) lowest point of each small column."""
     cells, depths = group_by_cell(xyz[:, :2], SAMPLE_CELL), -xyz[:, 2]
     lowest = np.flatnonzero(depths == group_max(depths, cells)[cells])
     return xyz[lowest[np.unique(cells[lowest], return_index=True)[1]]]
@@ -38,7 +38,7 @@ class Ground:
                 surface += _correction(samples, surface, cells, size, tolerance=0.5 + slope * size)
 
     def heights(self, xyz: np.ndarray) -> np.ndarray:
-        """(N, 3) points of the same cloud to (N,)."""
+        """Return the (N,) heights of (N, 3) points of the same cloud."""
         columns = np.searchsorted(self._keys, _keys(xyz))
         under, offsets = self._surface[columns], xyz[:, :2] - self._samples[columns, :2]
         return xyz[:, 2] - under[:, 0] - (under[:, 1:] * offsets).sum(axis=1)
@@ -50,7 +50,7 @@ def _keys(xyz: np.ndarray) -> np.ndarray:
 
 
 def _low_rows(heights: np.ndarray, cells: np.ndarray, quantile: float) -> np.ndarray:
-    """(G,) the row at that quantile of height within each cell."""
+    """Return the (G,) row at that quantile of height within each cell."""
     counts = np.bincount(cells)
     starts = np.cumsum(counts) - counts
     return np.lexsort((heights, cells))[starts + (quantile * counts).astype(int)]
@@ -59,7 +59,7 @@ def _low_rows(heights: np.ndarray, cells: np.ndarray, quantile: float) -> np.nda
 def _correction(
     samples: np.ndarray, surface: np.ndarray, cells: np.ndarray, size: int, tolerance: float
 ) -> np.ndarray:
-    """(S, 3) what to add to the surface: in each cell, a plane through nearby low points."""
+    """Return what to add to the (S, 3) surface: in each cell, a plane through nearby low points."""
     residuals = samples[:, 2] - surface[:, 0]
     # Not the very lowest: reflections put stray points underground.
     seeds = _low_rows(residuals, cells, 0.1)

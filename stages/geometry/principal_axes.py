@@ -12,8 +12,11 @@ LEAST_VARIANCE = 1e-6
 
 
 def principal_axes(xyz: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each neighbourhood's (V, 3) spreads, least first, and (V, 3, 2) the axes of the least and
-    of the greatest. Where two spreads are equal their axes are undefined, and fade to zero."""
+    """Return each neighbourhood's (V, 3) spreads, least first, and (V, 3, 2) the axes of the least
+    and of the greatest.
+
+    Where two spreads are equal their axes are undefined, and fade to zero.
+    """
     spreads = np.empty((len(neighbours), 3), np.float32)
     axes = np.empty((len(neighbours), 3, 2), np.float32)
     coordinates = np.ascontiguousarray(xyz.T)
@@ -31,7 +34,7 @@ def principal_axes(xyz: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray,
 
 
 def _covariances(coordinates: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(3, N) and (k, V) to (6, V): xx, yy, zz, xy, yz, zx."""
+    """Return the (6, V) covariances xx, yy, zz, xy, yz and zx of (k, V) rows of (3, N) points."""
     offsets = coordinates.take(rows, axis=1)
     offsets -= offsets[:, :1].copy()
     offsets -= offsets.mean(axis=1, keepdims=True)
@@ -41,7 +44,7 @@ def _covariances(coordinates: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _eigenvalues(matrix: np.ndarray) -> np.ndarray:
-    """(3, V), least first: the trigonometric roots of the characteristic cubic."""
+    """Return the (3, V) eigenvalues, least first, as the roots of the characteristic cubic."""
     mean = matrix[:3].mean(axis=0)
     (a, b, c), (d, e, f) = matrix[:3] - mean, matrix[3:]
     scale = np.sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6) + 1e-30
@@ -52,7 +55,10 @@ def _eigenvalues(matrix: np.ndarray) -> np.ndarray:
 
 
 def _eigenvector(matrix: np.ndarray, value: np.ndarray) -> np.ndarray:
-    """(3, V). Each column of the adjugate of A - λI is a multiple of it; the longest is surest."""
+    """Return the (3, V) eigenvectors of these eigenvalues.
+
+    Each column of the adjugate of A - λI is a multiple of it; the longest is surest.
+    """
     (a, b, c), (d, e, f) = matrix[:3] - value, matrix[3:]
     xx, yy, zz = b * c - e * e, a * c - f * f, a * b - d * d
     xy, yz, zx = e * f - d * c, d * f - a * e, d * e - b * f

@@ -14,35 +14,24 @@ from scipy.sparse.csgraph import connected_components
 
 from stages.runtime.threads import threaded
 
-LINKS = 6
 LINKS_AT_ONCE = 1024
 LINKS_PER_THREAD = 8 * LINKS_AT_ONCE
 PATIENCE = (0.1, 0.1, 0.3, 0.3, 0.3, *[1.0] * 15)
 """The share of the border's price that each round may spend, so the cheapest merges go first."""
 
 
-def voxel_graph(neighbours: np.ndarray) -> sparse.csr_array:
-    """(V, V) symmetric counts of links to the nearest voxels."""
-    count = len(neighbours)
-    targets = neighbours[:, 1 : LINKS + 1].ravel()
-    links = (
-        np.ones(len(targets), np.float32),
-        targets,
-        np.arange(count + 1, dtype=np.int32) * LINKS,
-    )
-    graph = sparse.csr_array(links, shape=(count, count))
-    return graph + graph.T
-
-
 def membership(groups: np.ndarray) -> sparse.csc_array:
-    """(G, N) ones. Multiplying by it sums rows by group."""
+    """Return the (G, N) matrix that has a 1 for each row's group.
+
+    Multiplying by it sums rows by group.
+    """
     count = len(groups)
     ones = (np.ones(count, np.float32), groups, np.arange(count + 1, dtype=groups.dtype))
     return sparse.csc_array(ones, shape=(groups.max() + 1, count))
 
 
 def segment_means(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
-    """(V, ...) to (S, ...)."""
+    """Return each segment's (S, ...) mean of (V, ...) values."""
     sizes = np.bincount(segments).astype(np.float32)
     return ((membership(segments) @ values).T / sizes).T
 
@@ -62,7 +51,7 @@ class Borders:
         return cls(rows.take(upper), graph.indices.take(upper), graph.data.take(upper))
 
     def contracted(self, groups: np.ndarray) -> "Borders":
-        """The borders between groups of the segments."""
+        """Return the borders between groups of the segments."""
         a, b, count = groups.take(self.first), groups.take(self.second), int(groups.max()) + 1
         outer = np.flatnonzero(a != b)
         a, b = a.take(outer), b.take(outer)
@@ -104,7 +93,7 @@ def segment(
 
 
 def _squared_gaps(means: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """In pieces that fit a CPU's cache: all links at once would take a gigabyte a tile."""
+    """Return the squared distances between pairs of rows, in pieces that fit a CPU's cache."""
     result = np.empty(len(a), means.dtype)
 
     def fill(start: int) -> None:
@@ -116,3 +105,8 @@ def _squared_gaps(means: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray
 
     threaded(fill, range(0, len(a), LINKS_PER_THREAD))
     return result
+
+
+def averaged_over(values: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """Return (V, ...) values with each voxel's replaced by its segment's mean."""
+    return segment_means(values, segments).take(segments, axis=0)

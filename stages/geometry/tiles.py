@@ -125,7 +125,7 @@ def _bounds(axis: np.ndarray) -> tuple[float, float]:
 
 
 def _survey_columns(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns' keys, each voxel's place among them, and each column's cost in voxels."""
+    """Return the columns' keys, each voxel's place among them, and each column's cost in voxels."""
     sizes = np.bincount(tile.voxel_of_row)
     members = np.empty(len(sizes), np.int64)
     members[tile.voxel_of_row] = np.arange(len(tile.xyz))

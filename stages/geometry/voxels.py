@@ -1,7 +1,7 @@
 """Voxels and their inputs: all that an encoder sees of a cloud."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from stages.geometry.grid import group_by_cell, group_majority, group_max, group
 from stages.geometry.ground import Ground, lowest_samples
 from stages.geometry.principal_axes import principal_axes
 from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
-from stages.runtime.threads import meanwhile
+from stages.runtime.threads import in_background
 
 NEIGHBOURS = 16
 GEOMETRY_INPUTS = 11
@@ -43,14 +43,17 @@ class InputSpec:
         return GEOMETRY_INPUTS + sum(CHANNEL_WIDTHS[name] + 1 for name in self.channels)
 
     def columns(self, channel: str) -> slice:
-        """Where a channel lies among the inputs. The last column says that it is present."""
+        """Return where a channel lies among the inputs. The last column says that it is present."""
         earlier = InputSpec(self.voxel_size, self.channels[: self.channels.index(channel)])
         return slice(earlier.width, earlier.width + CHANNEL_WIDTHS[channel] + 1)
 
 
 @dataclass(frozen=True)
 class Voxels:
-    """Lengths are in voxels, so one network suits rooms, streets and aerial tiles."""
+    """The voxels of a tile or a crop.
+
+    Lengths are in voxels, so one network suits rooms, streets and aerial tiles.
+    """
 
     xyz: np.ndarray
     """(V, 3) barycentres, with the height above ground as z."""
@@ -62,8 +65,14 @@ class Voxels:
     def __len__(self) -> int:
         return len(self.xyz)
 
+    def with_neighbours(self) -> "Voxels":
+        """Return the voxels with their neighbours, searching for them if they were left blank."""
+        if self.neighbours.shape[1] > 1:
+            return self
+        return replace(self, neighbours=nearest(self.xyz, self.xyz, NEIGHBOURS).astype(np.int32))
+
     def take(self, rows: np.ndarray) -> "Voxels":
-        """A subset, in which a voxel stands in for the neighbours that it lost."""
+        """Return a subset, in which a voxel stands in for the neighbours that it lost."""
         renumbered = np.full(len(self), -1, np.int32)
         renumbered[rows] = np.arange(len(rows))
         kept = renumbered[self.neighbours[rows]]
@@ -79,7 +88,7 @@ class VoxelTile:
     """(N,)"""
 
     def majority(self, labels: np.ndarray, halo: int) -> np.ndarray:
-        """The cloud's (N,) labels as (V,) labels of voxels. Those in the halo get `halo`."""
+        """Return the cloud's (N,) labels as (V,) labels of voxels. Those in the halo get `halo`."""
         owned, groups = np.unique(self.voxel_of_row, return_inverse=True)
         result = np.full(len(self.voxels), halo, np.int16)
         result[owned] = group_majority(labels[self.rows], groups)
@@ -89,7 +98,7 @@ class VoxelTile:
 def voxel_tiles(
     cloud: Cloud, spec: InputSpec, budget: int, wanted: np.ndarray | None = None
 ) -> Iterator[VoxelTile]:
-    """With `wanted`, only the tiles that own one of those rows."""
+    """Yield a cloud's voxels tile by tile, or only the tiles that own one of the `wanted` rows."""
     ranges, tiling = channel_ranges(cloud), Tiling(cloud, spec.voxel_size, budget)
     ground = None
     if len(tiling.boxes) > 1 and spec.geometry:
@@ -111,7 +120,7 @@ def _voxelise(
 ) -> VoxelTile:
     xyz, voxel_of_row = _barycentres(tile), tile.voxel_of_row
     inputs = np.zeros((len(xyz), spec.width), np.float32)
-    with meanwhile(lambda: _fill_channels(inputs, cloud, tile, spec, ranges)):
+    with in_background(lambda: _fill_channels(inputs, cloud, tile, spec, ranges)):
         if spec.geometry:
             xyz[:, 2] = (ground or Ground(lowest_samples(xyz))).heights(xyz)
         else:
@@ -136,7 +145,7 @@ def _fill_channels(
 
 
 def depth_below_top(xyz: np.ndarray) -> np.ndarray:
-    """(V,) the distance down from the highest thing nearby: indoors, the ceiling."""
+    """Return the (V,) distance down from the highest thing nearby, which indoors is the ceiling."""
     cells = group_by_cell(xyz[:, :2], OVERHEAD_CELL)
     centres = group_means(xyz[:, :2], cells)
     tops = group_max(xyz[:, 2], cells)[nearest(centres, centres, 9)].max(axis=1)
@@ -144,14 +153,16 @@ def depth_below_top(xyz: np.ndarray) -> np.ndarray:
 
 
 def _heights(xyz: np.ndarray) -> list[np.ndarray]:
-    """Each height at several scales: the first voxels above the ground matter most."""
+    """Return heights and depths at several scales, since the first voxels from a surface matter
+    most.
+    """
     depth = depth_below_top(xyz)
     above = [2 * np.tanh(xyz[:, 2] / scale) - 1 for scale in (1.5, 8, 40)]
     return above + [2 * np.tanh(depth / scale) - 1 for scale in (3, 20)]
 
 
 def _shape(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
-    """Flatness, direction and sparsity. None changes when the cloud turns about z."""
+    """Return flatness, direction and sparsity. None changes when the cloud turns about z."""
     spreads, axes = principal_axes(xyz, neighbours)
     least, middle, most = spreads.T
     linearity = 1 - middle / most

@@ -4,12 +4,12 @@ import numpy as np
 
 
 def class_iou(hits: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Three (classes,) counts of points to (classes,) IoUs, NaN for an absent class."""
+    """Return (classes,) IoUs from three (classes,) counts of points, NaN for an absent class."""
     return np.where(true > 0, hits / np.maximum(true + predicted - hits, 1), np.nan)
 
 
 def confusion_iou(confusion: np.ndarray) -> np.ndarray:
-    """Rows are the truth."""
+    """Return the (classes,) IoUs of a confusion matrix whose rows are the truth."""
     return class_iou(np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0))
 
 

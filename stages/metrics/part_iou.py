@@ -9,14 +9,17 @@ PartScores = Mapping[str, Sequence[Sequence[float]]]
 
 
 def part_ious(truth: np.ndarray, predicted: np.ndarray, labels: range) -> list[float]:
-    """Two (N,) global labellings to an IoU for each part. One that neither has counts 1."""
+    """Return each part's IoU between two (N,) global labellings. One that neither has counts 1."""
     true, said = (values == np.array(labels)[:, None] for values in (truth, predicted))
     both, either = (true & said).sum(axis=1), (true | said).sum(axis=1)
     return np.where(either > 0, both / np.maximum(either, 1), 1.0).tolist()
 
 
 def category_means(scores: PartScores) -> dict[str, float]:
-    """All three means agree within a category, since its shapes have the same parts."""
+    """Return each category's mean IoU.
+
+    All three means agree within a category, since its shapes have the same parts.
+    """
     return {category: float(np.mean(ious)) for category, ious in scores.items()}
 
 
@@ -30,5 +33,5 @@ def part_means(scores: PartScores) -> dict[str, float]:
 
 
 def error_reduction(score: float, baseline: float) -> float | None:
-    """The share of the baseline's error that is gone."""
+    """Return the share of the baseline's error that is gone."""
     return (score - baseline) / (1 - baseline) if baseline < 1 else None

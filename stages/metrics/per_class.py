@@ -8,7 +8,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_spreadsheet_text(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    """Return a name guarded by an apostrophe, if a spreadsheet would run it as a formula."""
     return f"'{text}" if text.startswith(FORMULA_STARTS) else text
 
 

@@ -1,6 +1,6 @@
 """Counts over every labelled point of a split. They add up scene by scene in constant memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,8 @@ def _bins(fractions: np.ndarray, count: int) -> np.ndarray:
 
 
 class Tally:
-    def __init__(self, names: list[str], seen_count: int) -> None:
-        self.names, self.seen_count = names, seen_count
+    def __init__(self, names: Sequence[str], seen_count: int) -> None:
+        self.names, self.seen_count = list(names), seen_count
         count = len(names)
         self.confusion = np.zeros((count, count), np.int64)
         self.uncertainty_sums = np.zeros(count)
@@ -39,25 +39,27 @@ class Tally:
         self.sweep_hits = np.zeros((len(ETAS), count), np.int64)
         self.sweep_predicted = np.zeros((len(ETAS), count), np.int64)
 
-    def add(self, truth: np.ndarray, verdicts: np.ndarray) -> None:
-        """(N,) true labels, -1 where there is none, and the model's (N,) verdicts."""
-        verdicts, truth = verdicts[truth >= 0], truth[truth >= 0]
-        u, confidence = verdicts["uncertainty"], verdicts["confidence"]
-        self.confusion += _table(truth, verdicts["label"], self.confusion.shape)
+    def add(self, truth: np.ndarray, predictions: np.ndarray) -> None:
+        """Count one scene: its (N,) true labels, -1 where there is none, and (N,) predictions."""
+        predictions, truth = predictions[truth >= 0], truth[truth >= 0]
+        u, confidence = predictions["uncertainty"], predictions["confidence"]
+        self.confusion += _table(truth, predictions["label"], self.confusion.shape)
         self.uncertainty_sums += np.bincount(truth, u, len(self.names))
         unseen = truth >= self.seen_count
         self.uncertainties += _table(unseen, _bins(u, BINS), (2, BINS))
         spread = logit(u).clip(-LOGIT_LIMIT, LOGIT_LIMIT) / (2 * LOGIT_LIMIT) + 0.5
         self.fine_uncertainties += _table(unseen, _bins(spread, FINE_BINS), (2, FINE_BINS))
-        self.confidences += _table(truth == verdicts["label"], _bins(confidence, BINS), (2, BINS))
+        self.confidences += _table(
+            truth == predictions["label"], _bins(confidence, BINS), (2, BINS)
+        )
         self.confidence_sums += np.bincount(_bins(confidence, BINS), confidence, BINS)
 
         # A point takes its best seen class up to some η, and its best unseen class from there on.
-        switch = np.searchsorted(ETAS, verdicts["margin"], side="right")
+        switch = np.searchsorted(ETAS, predictions["margin"], side="right")
         shape = (len(ETAS) + 1, len(self.names))
         for total, only_hits in ((self.sweep_predicted, False), (self.sweep_hits, True)):
             counts = []
-            for labels in (verdicts["best_seen"], verdicts["best_unseen"]):
+            for labels in (predictions["best_seen"], predictions["best_unseen"]):
                 rows = labels == truth if only_hits else slice(None)
                 counts.append(_table(switch[rows], labels[rows], shape).cumsum(axis=0))
             total += (counts[0][-1] - counts[0] + counts[1])[:-1]
@@ -87,7 +89,10 @@ class Tally:
 
     @property
     def sweep_iou(self) -> np.ndarray:
-        """(ETAS, classes). The first row is the classifier without calibration."""
+        """The (ETAS, classes) IoUs under each fixed η.
+
+        The first row is the classifier without calibration.
+        """
         return class_iou(self.sweep_hits, self.true_counts, self.sweep_predicted)
 
     @property
@@ -103,7 +108,7 @@ class Tally:
         )
 
     def auroc(self) -> float | None:
-        """The chance that an unseen point is more uncertain than a seen one."""
+        """Return the chance that an unseen point is more uncertain than a seen one."""
         seen, unseen = self.fine_uncertainties.astype(float)
         pairs = seen.sum() * unseen.sum()
         return float(unseen @ (seen.cumsum() - seen / 2) / pairs) if pairs else None

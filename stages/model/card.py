@@ -1,59 +1,61 @@
 """What a model predicts: its classes in the dataset's own ids, and what it knew of them."""
 
+from collections.abc import Container, Iterable, Iterator
 from itertools import count
-from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
-from stages.artifacts.files import write_json
-from stages.artifacts.scene_index import SceneIndex
+from stages.config.dataset_file import MAX_CLASSES
 from stages.config.settings import Settings
+from stages.runtime.errors import InputError
 
-FILE_NAME = "card.json"
 FIRST_FREE_ID = 64
 """LAS leaves the classes from here up to its users."""
 
 
 class ModelCard(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
     dataset: str
     setting: str
     seed: int
-    names: list[str] = []
-    """Seen classes first."""
-    ids: list[int] = []
+    names: tuple[str, ...]
+    """The classes, seen ones first. Inside the pipeline, a label is a position among them."""
+    ids: tuple[int, ...]
     seen_count: int
-    taken_ids: list[int]
+    taken_ids: tuple[int, ...]
     """Every id that the data or a class uses."""
     clicks: int = 0
 
     @classmethod
-    def of(cls, settings: Settings, index: SceneIndex) -> "ModelCard":
-        listed = {id_ for entry in settings.table.classes for id_ in entry.ids}
-        card = cls(
+    def of(cls, settings: Settings, ids_in_data: Iterable[int]) -> "ModelCard":
+        taken = {id_ for entry in settings.table.classes for id_ in entry.ids}.union(ids_in_data)
+        free = _free_ids(taken)
+        ids = tuple(entry.ids[0] if entry.ids else next(free) for entry in settings.classes)
+        return cls(
             dataset=settings.table.name,
             setting=settings.result_setting,
             seed=settings.seed,
+            names=tuple(entry.name for entry in settings.classes),
+            ids=ids,
             seen_count=len(settings.seen_classes),
-            taken_ids=sorted(listed.union(index.id_counts(list(index.counts)))),
+            taken_ids=tuple(sorted(taken.union(ids))),
         )
-        for entry in settings.classes:
-            card.add_class(entry.name, entry.ids[0] if entry.ids else None)
-        return card
 
-    def add_class(self, name: str, id_: int | None = None) -> None:
-        if id_ is None:
-            id_ = next(free for free in count(FIRST_FREE_ID) if free not in self.taken_ids)
-            self.taken_ids.append(id_)
-        self.names.append(name)
-        self.ids.append(id_)
+    def with_class(self, name: str) -> "ModelCard":
+        """Return a card that has this class, under the next free id if it is new."""
+        if self.label_of(name) is not None:
+            return self
+        if len(self.names) >= MAX_CLASSES:
+            raise InputError(f"'{name}' would give the model more than {MAX_CLASSES} classes.")
+        id_ = next(_free_ids(self.taken_ids))
+        added = {"names": name, "ids": id_, "taken_ids": id_}
+        return self.model_copy(update={k: (*getattr(self, k), v) for k, v in added.items()})
 
     def label_of(self, name: str) -> int | None:
         folded = [known.casefold() for known in self.names]
         return folded.index(name.casefold()) if name.casefold() in folded else None
 
-    def save(self, folder: Path) -> None:
-        write_json(folder / FILE_NAME, self.model_dump())
 
-    @classmethod
-    def load(cls, folder: Path) -> "ModelCard":
-        return cls.model_validate_json((folder / FILE_NAME).read_bytes())
+def _free_ids(taken: Container[int]) -> Iterator[int]:
+    return (id_ for id_ in count(FIRST_FREE_ID) if id_ not in taken)

@@ -1,69 +1,36 @@
-"""Learning a class from clicked points. Each click stands for the patch that it lies in."""
+"""Adding clicked patches to the examples that the classifier learns from."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from stages.clouds.cloud import Cloud
-from stages.config.dataset_file import MAX_CLASSES
-from stages.geometry.voxels import voxel_tiles
-from stages.model.model import Model
-from stages.runtime.errors import InputError
-from stages.zero_shot.classifier import Classifier
-from stages.zero_shot.examples import UNSEEN_SHARE, Examples
-from stages.zero_shot.view import View
+from stages.evidence.examples import UNSEEN_SHARE, Examples
+from stages.model.card import ModelCard
 
-EXAMPLES_PER_CLICK = 100
 CORRECTION_SHARE = 0.002
 """The weight of one click on a seen class, as a share of all points."""
 
 
-@dataclass(frozen=True)
-class Clicks:
-    cloud: Cloud
-    rows: np.ndarray
-    """(K,) the clicked points."""
-    names: list[str]
-
-
-def taught(model: Model, clicked: Iterable[Clicks]) -> Model:
-    """A new model. Only its classifier differs, retrained on all its examples, old and new."""
-    card = model.card.model_copy(deep=True)
-    rng = np.random.default_rng([card.seed, card.clicks])
-    found = defaultdict(list)
-    for clicks in clicked:
-        for name, features in _patch_samples(model, clicks, rng):
-            if card.label_of(name) is None:
-                card.add_class(name)
-            found[card.label_of(name)].append(features)
-            card.clicks += 1
-    if len(card.names) > MAX_CLASSES:
-        raise InputError(f"The clicks would give the model more than {MAX_CLASSES} classes.")
-
+def with_clicks(
+    card: ModelCard, examples: Examples, samples: Sequence[tuple[str, np.ndarray]]
+) -> tuple[ModelCard, Examples]:
+    """Return the card and the examples after clicks, each a class's name and (N, C) features."""
+    by_label = defaultdict(list)
+    for name, features in samples:
+        card = card.with_class(name)
+        by_label[card.label_of(name)].append(features[:, : examples.features.shape[1]])
     added = [
-        Examples.of_class(np.concatenate(samples), label, CORRECTION_SHARE * len(samples))
-        for label, samples in found.items()
+        Examples.of_class(np.concatenate(own), label, CORRECTION_SHARE * len(own))
+        for label, own in by_label.items()
         if label is not None
     ]
-    examples = Examples.joined([model.examples, *added])
-    for label in found.keys() & range(card.seen_count, len(card.names)):
+    examples = Examples.joined([examples, *added])
+    shares = examples.shares.copy()
+    for label in by_label.keys() & range(card.seen_count, len(card.names)):
         # However often a class is taught, it stays as rare as before, and its clicks count alike.
-        own = (examples.labels == label) & ~examples.imagined
-        examples.shares[own] = UNSEEN_SHARE / own.sum()
-    options, device = model.classifier.options, model.classifier.mean.device
-    classifier = Classifier.fit(examples, options, card.seen_count, card.seed, device)
-    return replace(model, card=card, classifier=classifier, examples=examples)
-
-
-def _patch_samples(
-    model: Model, clicks: Clicks, rng: np.random.Generator
-) -> Iterable[tuple[str, np.ndarray]]:
-    spec, columns = model.backbone.spec, model.examples.features.shape[1]
-    for tile in voxel_tiles(clicks.cloud, spec, model.inference.tile_voxels, clicks.rows):
-        view = View(model.backbone, tile.voxels)
-        for row, name in zip(clicks.rows, clicks.names, strict=True):
-            for voxel in tile.voxel_of_row[tile.rows == row]:
-                patch = np.flatnonzero(view.patches == view.patches[voxel])
-                yield name, view.described[rng.choice(patch, EXAMPLES_PER_CLICK)][:, :columns]
+        own = (examples.labels == label) & ~examples.synthetic
+        shares[own] = UNSEEN_SHARE / own.sum()
+    card = card.model_copy(update={"clicks": card.clicks + len(samples)})
+    return card, replace(examples, shares=shares)

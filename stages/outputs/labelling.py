@@ -1,4 +1,4 @@
-"""A model's verdicts as the fields that users get."""
+"""A model's predictions as the fields that users get."""
 
 import colorsys
 import json
@@ -9,7 +9,8 @@ import numpy as np
 from stages.clouds.fields import Fields
 from stages.clouds.source import CHUNK
 from stages.model.card import ModelCard
-from stages.model.verdict import NO_VERDICT
+from stages.model.prediction import NO_PREDICTION
+from stages.runtime.errors import InputError
 
 NO_LABEL_COLOR = (128, 128, 128)
 SEEN_COLORS = (
@@ -20,7 +21,10 @@ UNSEEN_COLORS = "ff2d2d ff8c00 e600c8 ffe100 00e5ff 7a2bff"
 
 
 def class_colors(card: ModelCard) -> np.ndarray:
-    """(classes + 1, 3) muted for seen classes and vivid for unseen ones. Row -1 is for no label."""
+    """Return (classes + 1, 3) colours, muted for seen classes and vivid for unseen ones.
+
+    Row -1 is for no label.
+    """
     colors = []
     groups = (
         (SEEN_COLORS, card.seen_count, 0.4),
@@ -36,29 +40,33 @@ def class_colors(card: ModelCard) -> np.ndarray:
 @dataclass(frozen=True)
 class Labelling:
     card: ModelCard
-    verdicts: np.ndarray
+    predictions: np.ndarray
     min_confidence: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(f"min_confidence must be from 0 to 1, not {self.min_confidence}.")
 
     @classmethod
     def of_fields(cls, card: ModelCard, fields: Fields) -> "Labelling":
-        """From stored predictions."""
-        verdicts = np.full(len(fields["label"]), NO_VERDICT)
+        """Return the labelling that stored fields stand for."""
+        predictions = np.full(len(fields["label"]), NO_PREDICTION)
         for name in ("confidence", "uncertainty"):
-            verdicts[name] = fields[name]
+            predictions[name] = fields[name]
         for label, id_ in enumerate(card.ids):
-            verdicts["label"][fields["label"] == id_] = label
-        return cls(card, verdicts)
+            predictions["label"][fields["label"] == id_] = label
+        return cls(card, predictions)
 
     def labels(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """Positions among the model's classes, or -1."""
-        verdicts = self.verdicts[rows]
-        return np.where(verdicts["confidence"] < self.min_confidence, -1, verdicts["label"])
+        """Return positions among the model's classes, or -1."""
+        predictions = self.predictions[rows]
+        return np.where(predictions["confidence"] < self.min_confidence, -1, predictions["label"])
 
     def counts(self) -> list[int]:
-        """Points without a label, then points of each class."""
+        """Return the number of points without a label, and then of each class."""
         parts = (
             self.labels(slice(start, start + CHUNK))
-            for start in range(0, len(self.verdicts), CHUNK)
+            for start in range(0, len(self.predictions), CHUNK)
         )
         return np.sum(
             [np.bincount(p + 1, minlength=len(self.card.names) + 1) for p in parts], axis=0
@@ -67,8 +75,8 @@ class Labelling:
     def fields(self, rows: slice = slice(None)) -> Fields:
         return {
             "label": np.array([*self.card.ids, -1], np.int32)[self.labels(rows)],
-            "confidence": np.array(self.verdicts["confidence"][rows]),
-            "uncertainty": np.array(self.verdicts["uncertainty"][rows]),
+            "confidence": np.array(self.predictions["confidence"][rows]),
+            "uncertainty": np.array(self.predictions["uncertainty"][rows]),
         }
 
 

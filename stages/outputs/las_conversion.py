@@ -13,7 +13,10 @@ FINEST_SCALE_EXPONENT = -6
 
 
 def as_las(source: CloudFile) -> tuple[laspy.LasHeader, laspy.PackedPointRecord, list[str]]:
-    """A field goes into the standard one of its name if it fits, and else into an extra one."""
+    """Return a header, the points, and notes on their fields.
+
+    A field goes into the standard one of its name if it fits, and else into an extra one.
+    """
     fields = source.fields()
     xyz = np.column_stack(
         [fields.pop(require_field(source.path, fields, axis)) for axis in "xyz"]

@@ -4,16 +4,16 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from stages.artifacts.manifest import digest
 from stages.clouds.formats import FORMATS, find_clouds
 from stages.runtime.errors import InputError
+from stages.storage.files import digest
 
 LAS_SUFFIXES = (".las", ".laz")
 HEADER_BYTES = 2**21
 
 
 def find_inputs(patterns: list[str], out: Path) -> tuple[list[Path], list[InputError]]:
-    """Each file once, and an error for each pattern that finds none."""
+    """Return each file once, and an error for each pattern that finds none."""
     found: dict[Path, Path] = {}
     errors = []
     for pattern in patterns:
@@ -35,7 +35,10 @@ def find_inputs(patterns: list[str], out: Path) -> tuple[list[Path], list[InputE
 
 
 def plan_outputs(inputs: list[Path], out: Path, as_laz: bool) -> dict[Path, Path]:
-    """`out/<name>`. Names that would clash keep their subfolders, and then their extensions."""
+    """Return each input's output, which is `out/<name>`.
+
+    Names that would clash keep their subfolders, and then their extensions.
+    """
     new_suffix = ".laz" if as_laz else ".ply"
 
     def name_of(path: Path) -> str:
@@ -68,13 +71,13 @@ def source_mark(source: Path) -> str:
 
 
 def identity(path: Path) -> tuple[int, int]:
-    """The same for all names and links of one file."""
+    """Return what all names and links of one file have in common."""
     status = path.stat()
     return status.st_dev, status.st_ino
 
 
 def require_replaceable(target: Path, mark: str, inputs: set[tuple[int, int]], force: bool) -> None:
-    """Only an earlier output from the same source gives way, unless `force`."""
+    """Refuse to replace anything but an earlier output from the same source, unless `force`."""
     if not target.exists():
         return
     if identity(target) in inputs:

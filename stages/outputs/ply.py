@@ -14,7 +14,10 @@ from stages.outputs.labelling import Additions
 
 
 def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
-    """A PLY input keeps its faces, its other elements and its comments."""
+    """Write a labelled PLY file.
+
+    A PLY input keeps its faces, its other elements and its comments.
+    """
     is_ply = source.path.suffix.lower() == ".ply"
     original = load_ply(source.path) if is_ply else PlyData()
     fields, notes = (vertex_fields(original), []) if is_ply else storable(source.fields())
@@ -48,8 +51,9 @@ def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
 
 
 def storable(fields: Fields) -> tuple[Fields, list[str]]:
-    """Fields under names and types that PLY and LAS both have, and header lines that give the
-    text behind any field that had to become numbers."""
+    """Return fields under names and types that PLY and LAS both have, and header lines that give
+    the text behind any field that had to become numbers.
+    """
     stored: Fields = {}
     notes = []
     for given, values in fields.items():

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stages.artifacts.files import stamp, write_json
-from stages.artifacts.manifest import digest
+from stages.storage.files import digest, stamp, write_json
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,9 @@ class Receipts:
     """The model and the options."""
 
     def find(self, source: Path, target: Path) -> dict[str, Any] | None:
-        """The summary of `target`, if this recipe made it and neither file has changed since."""
+        """Return the summary of `target`, if this recipe made it and neither file has changed
+        since.
+        """
         with suppress(OSError, ValueError):
             receipt = json.loads(_path(target).read_bytes())
             if receipt["key"] == self._key(source, target):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from stages.artifacts.files import replacing
 from stages.clouds.cloud import Cloud
 from stages.clouds.fields import CHANNEL_FIELDS
 from stages.clouds.source import CloudFile
 from stages.outputs.labelling import Additions, Labelling
 from stages.outputs.paths import require_replaceable, source_mark
 from stages.outputs.ply import write_ply
+from stages.storage.files import replacing
 
 
 def write_scene_cloud(source: Path, cloud: Cloud, labelling: Labelling, path: Path) -> None:

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from stages.clouds.cloud import Cloud
-from stages.few_shot.part_model import PartModel, ShapeHints
+from stages.clouds.frame import Frame
 from stages.metrics.part_iou import part_ious
+from stages.model.protocol import Model, ModelOptions
 from stages.outputs.labelling import Labelling
 from stages.report import figures
 from stages.report.pages import render
 from stages.report.scene_view import scene_view
+from stages.shapes.parts import Parts
 from stages.shapes.shape import Shape, normalised
 from stages.training.curves import Curve
 
@@ -35,28 +37,27 @@ PICTURE_SIZE = 400
 
 def few_shot_page(
     metrics: dict[str, Any],
-    models: Mapping[str, PartModel],
+    parts: Parts,
+    models: Mapping[str, Model],
     shapes: Mapping[str, Shape],
     curves: Mapping[str, Curve],
 ) -> bytes:
-    card, parts = models["pretrained"].card, models["pretrained"].segmenter.parts
+    card = models["pretrained"].card
     ids, gallery, scenes = np.array(card.ids), [], []
     for name, shape in shapes.items():
-        cloud, truth = Cloud(shape.xyz), np.asarray(shape.parts)
-        labels, hints = parts.labels[shape.category], ShapeHints(shape.category)
-        verdicts = {start: m.with_hints(hints).label(cloud) for start, m in models.items()}
+        cloud, truth = Cloud(shape.xyz, frame=Frame()), np.asarray(shape.parts)
+        labels, options = parts.labels[shape.category], ModelOptions(category=shape.category)
+        predictions = {start: m.with_options(options).predict(cloud) for start, m in models.items()}
         pictures = [("Truth", _strokes(shape.xyz, truth - labels.start))]
-        for start, own in verdicts.items():
+        for start, own in predictions.items():
             predicted = ids[own["label"]]
             score = np.mean(part_ious(truth, predicted, labels))
             title = f"{figures.START_NAMES[start]} {100 * score:.0f}"
             pictures.append((title, _strokes(shape.xyz, predicted - labels.start)))
         legend = [(part, _color(n)) for n, part in enumerate(parts.categories[shape.category])]
         gallery.append({"category": shape.category, "pictures": pictures, "legend": legend})
-        labelling, title = Labelling(card, verdicts["pretrained"]), f"{shape.category} {name}"
-        scenes.append(
-            scene_view(title, Path(name), cloud, labelling, np.ones(3), np.searchsorted(ids, truth))
-        )
+        labelling, title = Labelling(card, predictions["pretrained"]), f"{shape.category} {name}"
+        scenes.append(scene_view(title, Path(name), cloud, labelling, np.searchsorted(ids, truth)))
     charts = {
         "budgets": figures.budget_curve(metrics["curve"], metrics["protocol"]),
         "categories": figures.by_category(metrics),
@@ -70,7 +71,7 @@ def _color(part: int) -> str:
 
 
 def _strokes(xyz: np.ndarray, parts: np.ndarray) -> list[tuple[str, str]]:
-    """SVG paths of round dots with their colours, from the back to the front."""
+    """Return SVG paths of round dots with their colours, from the back to the front."""
     rows = np.arange(0, len(xyz), len(xyz) // PICTURED_POINTS + 1)
     seen = CAMERA.apply(normalised(xyz)[rows])
     dots = ((seen[:, :2] * [1, -1] + 0.5) * PICTURE_SIZE).round().astype(int)

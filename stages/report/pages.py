@@ -46,7 +46,10 @@ def render(
     shape_up: list[float] | None = None,
     **values: Any,
 ) -> bytes:
-    """With `shape_up`, the scenes are shapes that stand in that direction."""
+    """Return a page as bytes.
+
+    With `shape_up`, the scenes are shapes that stand in that direction.
+    """
     values["charts"] = {name: json.loads(chart.to_json()) for name, chart in charts.items()}
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined

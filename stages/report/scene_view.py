@@ -18,10 +18,9 @@ def scene_view(
     source: Path,
     cloud: Cloud,
     labelling: Labelling,
-    metres: np.ndarray,
     truth: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """`source` and `metres` let a click be traced back to the file and its own coordinates."""
+    """Return a scene for the viewer, with what traces a click back to `source`'s coordinates."""
     rng = np.random.default_rng(0)
     rows = np.sort(rng.choice(len(cloud), min(len(cloud), MAX_POINTS), replace=False))
     rows = rows[cloud.take(rows).finite()]
@@ -30,7 +29,7 @@ def scene_view(
     arrays = {
         "xyz": (sample.xyz - origin).astype("<f4"),
         "prediction": labelling.labels(rows).astype("<i2"),
-        "uncertainty": labelling.verdicts["uncertainty"][rows].astype("<f4"),
+        "uncertainty": labelling.predictions["uncertainty"][rows].astype("<f4"),
     }
     if truth is not None and (truth >= 0).any():
         arrays["truth"] = truth[rows].astype("<i2")
@@ -42,6 +41,6 @@ def scene_view(
         "file": str(source.resolve()),
         "points": len(cloud),
         "origin": origin.tolist(),
-        "metres": metres.tolist(),
+        "toFile": np.linalg.inv(cloud.frame.matrix).T.tolist(),
         "arrays": {key: base64.b64encode(a.tobytes()).decode() for key, a in arrays.items()},
     }

@@ -7,7 +7,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -3, -4, -8
 
 
 def keep_freed_memory(of_any_size: bool = False) -> None:
-    """glibc hands each large temporary back to the kernel, then faults its pages in again.
+    """Make glibc keep freed memory. glibc hands each large temporary back to the kernel, then
+    faults its pages in again.
 
     Keeping even the largest suits training, whose steps all need the same sizes.
     """
@@ -21,6 +22,9 @@ def keep_freed_memory(of_any_size: bool = False) -> None:
 
 
 def release_freed_memory() -> None:
-    """Tiles differ in size, so what one has freed lies in pieces that the next may not fit."""
+    """Give freed memory back to the system.
+
+    Tiles differ in size, so what one has freed lies in pieces that the next may not fit.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -9,6 +9,6 @@ _AVAILABLE = joblib.cpu_count()
 
 
 def granted_cpus() -> int:
-    """The least of the affinity mask, the container's quota and LIMITS."""
+    """Return the least of the affinity mask, the container's quota and LIMITS."""
     stated = (os.environ.get(name, "") for name in LIMITS)
     return max(1, min([_AVAILABLE, *(int(value) for value in stated if value.isdecimal())]))

@@ -11,8 +11,13 @@ from stages.runtime.errors import InputError
 
 
 def pick_device(name: str) -> torch.device:
-    """It also holds torch to the granted CPUs."""
+    """Pick the device, and limit torch to the granted CPUs."""
     torch.set_num_threads(min(torch.get_num_threads(), granted_cpus()))
+    return find_device(name)
+
+
+def find_device(name: str) -> torch.device:
+    """Return the device that a `--device` value names."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
@@ -26,15 +31,20 @@ def pick_device(name: str) -> torch.device:
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """From pinned memory, the copy runs while the CPU goes on."""
+    """Return an array as a tensor on the device.
+
+    From pinned memory, the copy runs while the CPU goes on.
+    """
     tensor = torch.from_numpy(np.ascontiguousarray(array))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware computes in it; emulated, it is slower than float32."""
+    """Return an autocast to bfloat16 where the hardware has it. Emulated, it would be slower."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        # A torch too old to list the CPU's instructions trains in float32.
+        listed = hasattr(torch.cpu, "get_capabilities")
+        native = listed and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast(device.type, torch.bfloat16, enabled=native)

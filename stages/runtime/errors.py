@@ -19,7 +19,7 @@ class InputError(PipelineError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest match."""
+    """Return the error for a name that is not among `known`, with the nearest match."""
     choices = list(known)
     nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""

@@ -26,7 +26,7 @@ class Shard:
         return f"{self.index}-of-{self.count}"
 
     def of(self, items: Iterable[T]) -> list[T]:
-        """Shares are contiguous, and differ in length by one at most."""
+        """Return this shard's items. Shares are contiguous, and differ in length by one at most."""
         listed = list(items)
         start, end = (len(listed) * n // self.count for n in (self.index, self.index + 1))
         return listed[start:end]

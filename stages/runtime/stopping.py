@@ -11,7 +11,10 @@ SIGNALS = [member for member in signal.Signals if member.name in ("SIGTERM", "SI
 
 
 class Stopped(BaseException):
-    """Like KeyboardInterrupt, it passes the handlers of ordinary errors."""
+    """A signal has asked the process to stop.
+
+    Like KeyboardInterrupt, it passes the handlers of ordinary errors.
+    """
 
 
 @dataclass
@@ -31,7 +34,10 @@ def _handle(*_: object) -> None:
 
 
 def stop_if_asked() -> None:
-    """Python drops an exception that a signal raises inside a finaliser."""
+    """Raise `Stopped` if a signal has come.
+
+    Python drops an exception that a signal raises inside a finaliser.
+    """
     if _request.made and not _request.postponed:
         raise Stopped
 
@@ -56,7 +62,7 @@ def stopping_on_signals() -> Iterator[None]:
 
 @contextmanager
 def postponed_stop() -> Iterator[StopRequest]:
-    """The block watches `made`, saves and leaves. Then the process stops."""
+    """Hold a stop back while the block watches `made`, saves and leaves. Then the process stops."""
     _request.postponed = True
     try:
         yield _request

@@ -22,18 +22,21 @@ def _helpers() -> ThreadPoolExecutor:
 
 
 @contextmanager
-def meanwhile(work: Callable[[], object]) -> Iterator[None]:
-    """Do `work` on a spare CPU during the block, or else after it."""
+def in_background(work: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Do `work` on a spare CPU during the block, or else after it. Yield a function that
+    returns its result."""
     offered = _helpers().submit(work) if granted_cpus() > 1 else None
-    yield
-    if offered is None or offered.cancel():
-        work()
-    else:
-        offered.result()
+
+    @cache
+    def result() -> R:
+        return work() if offered is None or offered.cancel() else offered.result()
+
+    yield result
+    result()
 
 
 def threaded(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """As `map`."""
+    """Return `work` of each item, in order, computed on the granted CPUs."""
     listed = list(items)
     places, results = iter(range(len(listed))), list[Any]([None] * len(listed))
 

@@ -24,7 +24,7 @@ NOT_ADJOINING = 1e4
 
 
 def given_levels(tree: Tree, nodes: np.ndarray) -> np.ndarray:
-    """Each voxel's (V,) node to its (V, LEVELS) groups, finest first."""
+    """Return the (V, LEVELS) groups, finest first, from each voxel's (V,) node."""
     paths = tree.paths()[nodes].T[::-1]
     dividing = [groups for groups in paths if groups.min() < groups.max()] or [paths[0]]
     chosen = np.linspace(0, len(dividing) - 1, LEVELS).round().astype(int)
@@ -32,7 +32,7 @@ def given_levels(tree: Tree, nodes: np.ndarray) -> np.ndarray:
 
 
 def built_levels(sample: Sample) -> np.ndarray:
-    """(V, LEVELS) groups, finest first."""
+    """Return the (V, LEVELS) groups, finest first."""
     xyz, links = sample.xyz.astype(np.float64) / sample.size, sample.neighbours[:, :LINKS]
     if _is_symmetric(xyz):
         # Folded, two wings or two arms are one piece, as their maker would have it.
@@ -75,7 +75,9 @@ def _is_symmetric(xyz: np.ndarray) -> bool:
 
 
 def _patches(xyz: np.ndarray, moments: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """(V,) cells around far-apart seeds, whose borders then move to the surface's creases."""
+    """Return the (V,) cells around far-apart seeds, whose borders then move to the surface's
+    creases.
+    """
     patches, distances = np.zeros(len(xyz), int), np.full(len(xyz), np.inf)
     for patch in range(min(PATCHES, len(xyz))):
         offsets = xyz - xyz[distances.argmax()]
@@ -99,14 +101,14 @@ def _group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _gaussians(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(..., 13) moments to counts, (..., 3) means and (..., 3, 3) covariances."""
+    """Return counts, (..., 3) means and (..., 3, 3) covariances from (..., 13) moments."""
     counts, averages = sums[..., 0], sums / sums[..., :1]
     means, products = averages[..., 1:4], averages[..., 4:].reshape(*counts.shape, 3, 3)
     return counts, means, products - means[..., None] * means[..., None, :] + THICKNESS
 
 
 def _energy(sums: np.ndarray) -> np.ndarray:
-    """A group's negative log-likelihood in the mixture, less what no merge changes."""
+    """Return a group's negative log-likelihood in the mixture, less what no merge changes."""
     counts, _, covariances = _gaussians(sums)
     return counts * (np.log(np.linalg.det(covariances)) / 2 - np.log(counts))
 

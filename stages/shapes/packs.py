@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from stages.artifacts.arrays import pack_arrays, read_arrays
 from stages.shapes.shape import NONE, Shape, Tree, normalised
+from stages.storage.arrays import pack_arrays, read_arrays
 
 
 def pack_shapes(shapes: Mapping[str, Shape]) -> bytes:
-    """Each is normalised first, so that float32 serves wherever it stood."""
+    """Return shapes as the bytes of one file.
+
+    Each is normalised first, so that float32 serves wherever it stood.
+    """
     records, parts, nodes = [], [], []
     for name, shape in shapes.items():
         tree, blank = shape.tree, np.full(len(shape.xyz), NONE)
@@ -37,7 +40,7 @@ def pack_shapes(shapes: Mapping[str, Shape]) -> bytes:
 
 
 def shape_counts(shapes: Mapping[str, Shape]) -> dict[str, dict[str, int]]:
-    """Category and shape to its number of points."""
+    """Return each shape's number of points, by category."""
     counts: dict[str, dict[str, int]] = {}
     for name, shape in shapes.items():
         counts.setdefault(shape.category, {})[name] = len(shape.xyz)

@@ -18,7 +18,7 @@ class Parts:
 
 
 def find_category(name: str, known: Iterable[str]) -> str:
-    """A category's own spelling, from a name in any letter case."""
+    """Return a category's own spelling, from a name in any letter case."""
     spellings = {category.casefold(): category for category in known}
     if name.strip().casefold() not in spellings:
         raise unknown("category", name, spellings.values())

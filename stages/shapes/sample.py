@@ -20,7 +20,7 @@ BLENDED_VOXELS = 3
 
 @dataclass(frozen=True)
 class Blend:
-    """Carries voxels' values to points."""
+    """The weights that carry voxels' values to points."""
 
     rows: np.ndarray
     """(N, k)"""
@@ -28,7 +28,7 @@ class Blend:
     """(N, k)"""
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        """(V, C) to (N, C)."""
+        """Return the points' (N, C) blend of the voxels' (V, C) values."""
         return np.einsum("nk,nkc->nc", self.weights, values.take(self.rows, axis=0))
 
 
@@ -46,7 +46,10 @@ class Sample:
 
     @classmethod
     def of(cls, xyz: np.ndarray, voxels: int) -> "Sample":
-        """From (N, 3) normalised points. Thin shapes get finer voxels, for about as many."""
+        """Sample a shape from its (N, 3) normalised points.
+
+        Thin shapes get finer voxels, for about as many.
+        """
         if len(xyz) > 1.5 * USUAL_POINTS:
             xyz = _thinned(xyz, max(USUAL_POINTS, voxels))[0]
         centres, size = _thinned(xyz, voxels)
@@ -69,7 +72,9 @@ class Sample:
         return self._voxels(self.xyz, self.normals, np.zeros(3))
 
     def varied(self, warp: float, rng: np.random.Generator) -> Voxels:
-        """Mirrored, tapered, bent and stretched, but never turned: place says much of a part."""
+        """Return it mirrored, tapered, bent and stretched, but never turned: place says much of a
+        part.
+        """
         mirror = np.array([1, 1, rng.choice([-1, 1])])
         stretch = np.exp(rng.uniform(-warp, warp, 3) * 4 / 3)
         taper, shift, ripple = rng.normal(0, warp, (3, 3))
@@ -103,7 +108,7 @@ class Sample:
 
 
 def _thinned(xyz: np.ndarray, count: int) -> tuple[np.ndarray, float]:
-    """About `count` barycentres, and their voxel size."""
+    """Return about `count` barycentres, and their voxel size."""
     size = FIRST_SIZE
     for _ in range(2):
         occupied = int(group_by_cell(xyz, size).max()) + 1

@@ -19,7 +19,7 @@ class Tree:
     """Of each node. It may be empty."""
 
     def paths(self) -> np.ndarray:
-        """(nodes, depth) each node's ancestors from the root down, and then itself over again."""
+        """Return each node's (nodes, depth) ancestors from the root down, padded with itself."""
         paths = []
         for node in range(len(self.parents)):
             path = [node]
@@ -43,12 +43,12 @@ class Shape:
 
 
 def normalised(xyz: np.ndarray) -> np.ndarray:
-    """(N, 3) float32, in a box around the origin whose diagonal is 1."""
+    """Return (N, 3) points as float32, in a box around the origin whose diagonal is 1."""
     axes = np.array(xyz.T, np.float64, order="C")
     low, high = axes.min(axis=1), axes.max(axis=1)
     return ((xyz - (low + high) / 2) / (np.linalg.norm(high - low) or 1)).astype(np.float32)
 
 
 def shape_id(name: str) -> str:
-    """A shape is named `<synset>/<id>`."""
+    """Return the id in a shape's name, which is `<synset>/<id>`."""
     return name.rpartition("/")[2]

@@ -31,7 +31,7 @@ class TwinFinder:
         self._outlines = np.array([_outline(xyz) for xyz in self._clouds]).reshape(-1, 9)
 
     def twin_of(self, shape: Shape) -> str | None:
-        """The name of a known shape that is the same model, or has the same surface."""
+        """Return the name of a known shape that is the same model, or has the same surface."""
         if shape.model_id in self._by_model:
             return self._by_model[shape.model_id]
         xyz = normalised(shape.xyz)
@@ -44,7 +44,7 @@ class TwinFinder:
 
 
 def _outline(xyz: np.ndarray) -> np.ndarray:
-    """(9,) the extents, the mean (which sampling moves most) and the spread."""
+    """Return 9 numbers: the extents, the mean (which sampling moves most) and the spread."""
     axes = np.ascontiguousarray(xyz.T)
     return np.concatenate([np.ptp(axes, axis=1), axes.mean(axis=1) / 2, axes.std(axis=1)])
 
@@ -74,7 +74,7 @@ def _tree(xyz: np.ndarray) -> KDTree:
 
 
 def _fitted(xyz: np.ndarray, probes: np.ndarray, goals: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Both clouds under the shift and scale that take the probes nearest to their goals."""
+    """Return both clouds under the shift and scale that take the probes nearest to their goals."""
     centre, goal = probes.mean(axis=0), goals.mean(axis=0)
     scale = ((probes - centre) * (goals - goal)).sum() / (np.square(probes - centre).sum() + 1e-12)
     return tuple((points - centre) * scale + goal for points in (xyz, probes))

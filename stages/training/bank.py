@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stages.artifacts.journal import Journal
 from stages.encoders.backbone import Backbone
-from stages.encoders.paper.windowed import WindowedEncoder
 from stages.runtime.progress import progress
+from stages.storage.journal import Journal
 from stages.training.blocks import BlockStore, store_blocks
 from stages.training.crops import draw_crops
 
@@ -19,12 +18,14 @@ BANK_FILE = "bank.zarr.zip"
 def draw_bank(
     backbone: Backbone, blocks: BlockStore, scratch: Path, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    if not isinstance(backbone.encoder, WindowedEncoder):
+    if backbone.encoder.sees_whole_tiles:
         return _sample(backbone, blocks, False, rng)
     # As in the paper, from training windows. Voting over whole scenes would take hours.
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         windows = Journal(Path(folder), "windows")
-        crops = (draw_crops(blocks, backbone, 1, rng) for _ in range(backbone.options.bank_crops))
+        crops = (
+            draw_crops(blocks, backbone.encoder, 1, rng) for _ in range(backbone.options.bank_crops)
+        )
         store_blocks(windows, 0, chain.from_iterable(crops), backbone.seen_count)
         return _sample(backbone, BlockStore(windows), True, rng)
 
@@ -49,13 +50,15 @@ def _sample(
                     for label, quota in enumerate(quotas[number])
                 ]
             )
-            described = backbone.describe(block.voxels, are_windows)[0][rows].astype(np.float16)
-            parts.append((described, block.labels[rows], block.origins[rows]))
+            features = backbone.extract_features(block.voxels, are_windows)[0][rows].astype(
+                np.float16
+            )
+            parts.append((features, block.labels[rows], block.origins[rows]))
             advance()
-    described, labels, origins = map(np.concatenate, zip(*parts, strict=True))
+    features, labels, origins = map(np.concatenate, zip(*parts, strict=True))
     return {
-        "features": described[:, : backbone.learnt_size],
-        "inputs": described[:, backbone.learnt_size :],
+        "features": features[:, : backbone.learnt_size],
+        "inputs": features[:, backbone.learnt_size :],
         "labels": labels,
         "shares": (totals[labels] / totals.sum() / sizes[labels]).astype(np.float32),
         "scene": origins[:, 0].astype(np.int32),

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stages.artifacts.journal import Journal
 from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
-from stages.training.seen_scenes import UNLABELLED, UNSEEN, SeenScene
+from stages.storage.journal import Journal
+from stages.training.scenes import UNLABELLED, UNSEEN, SeenScene
 
 TYPES = (np.float32, np.float32, np.int32, np.int16, np.int64)
 """Of a block's arrays, in the order in which they are stored."""

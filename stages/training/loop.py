@@ -14,17 +14,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.artifacts.files import write_bytes
-from stages.artifacts.job import Job
 from stages.config.settings import Training
 from stages.runtime.cpus import granted_cpus
 from stages.runtime.device import mixed_precision
 from stages.runtime.errors import PipelineError
 from stages.runtime.progress import log, progress
+from stages.runtime.randomness import seed_torch
 from stages.runtime.stopping import Stopped, postponed_stop
-from stages.training.curves import Curve, live_log, write_curve
+from stages.storage.files import write_bytes
+from stages.training.curves import Curve, write_curve
+from stages.training.event_log import event_log
+from stages.training.folders import TrainingFolders
 from stages.training.optimizers import learning_rate, make_optimizers
-from stages.training.team import ALONE, Team
+from stages.training.process_group import ALONE, ProcessGroup
 
 Draw = Callable[[np.random.Generator], Any]
 """Makes a batch. It may run ahead in another thread, so all its randomness is the generator's."""
@@ -38,42 +40,35 @@ MOST_LOADERS = 4
 LOADING_AHEAD = ("cuda",)
 
 
-def seeded(seed: int) -> np.random.Generator:
-    """Seed torch, and return a generator."""
-    rng = np.random.default_rng([seed])
-    torch.manual_seed(int(rng.integers(2**63)))
-    return rng
-
-
 def train(
     network: nn.Module,
     losses: Losses,
     options: Training,
     seed: int,
     name: str,
-    job: Job | None,
+    folders: TrainingFolders | None,
     draw: Draw | None = None,
-    team: Team = ALONE,
+    group: ProcessGroup = ALONE,
 ) -> None:
-    """`name` is the settings section. With a job, training resumes and leaves its curve."""
+    """Minimise a network's losses. `name` is the section of the settings that `options` are."""
     device = next(network.parameters()).device
     optimizers = make_optimizers(network, options)
-    saved = job.scratch / f"{name}.pt" if job else None
+    saved = folders.scratch / f"{name}.pt" if folders else None
     start, curve = _restore(saved, network, optimizers) if saved and saved.exists() else (0, [])
-    losses, last_save = team.sharing_gradients(network, losses), time.monotonic()
+    losses, last_save = group.sharing_gradients(network, losses), time.monotonic()
     steps = range(start, options.steps)
     network.train()
     with (
         postponed_stop() as stop,
         progress(name, options.steps, start) as advance,
-        live_log(job if team.leads else None, start) as record,
-        closing(_batches(draw, seed, steps, team.rank, device)) as batches,
+        event_log(folders.logs if folders and group.is_leader else None, start) as record,
+        closing(_batches(draw, seed, steps, group.rank, device)) as batches,
     ):
         for step, batch in zip(steps, batches, strict=True):
             terms, rate = losses(batch), learning_rate(options, step)
             stacked = torch.stack(list(terms.values()))
             # All processes must see the same loss, and stop at the same step.
-            *values, stopping = team.mean(
+            *values, stopping = group.mean(
                 torch.cat([stacked.detach(), stacked.new_tensor([stop.made])])
             )
             if not math.isfinite(sum(values)):
@@ -89,24 +84,27 @@ def train(
             if step % STEPS_BETWEEN_LOGS == 0 or last:
                 record(step + 1, {f"loss/{k}": v for k, v in point.items()} | {"rate": rate})
             if saved and (last or time.monotonic() - last_save > SECONDS_BETWEEN_SAVES):
-                if team.leads:
+                if group.is_leader:
                     _save(saved, network, optimizers, step + 1, curve)
                 last_save = time.monotonic()
             if stopping:
-                team.wait()  # torchrun would end the leader as soon as another process had gone.
+                group.wait()  # torchrun would end the leader as soon as another process had gone.
                 raise Stopped
             advance(note=f"loss {sum(values):.3f}")
-    team.share_buffers(network.eval())
+    group.share_buffers(network.eval())
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise PipelineError(f"The {name}'s weights became NaN. Lower {name}.learning_rate.")
-    if job and team.leads:
-        write_curve(job.out, curve)
+    if folders and group.is_leader:
+        write_curve(folders.out, curve)
 
 
 def _batches(
     draw: Draw | None, seed: int, steps: range, rank: int, device: torch.device
 ) -> Generator[Any, None, None]:
-    """Each step's randomness comes from its number, so resuming needs no state but that."""
+    """Yield the batches.
+
+    Each step's randomness comes from its number, so resuming needs no state but that.
+    """
 
     def load(step: int) -> tuple[int, Any]:
         rng = np.random.default_rng([seed, step + 1, rank])
@@ -117,7 +115,7 @@ def _batches(
     ahead = draw is not None and device.type in LOADING_AHEAD
     loaded = _ahead(load, steps, min(granted_cpus(), MOST_LOADERS)) if ahead else map(load, steps)
     for torch_seed, batch in loaded:
-        torch.manual_seed(torch_seed)
+        seed_torch(torch_seed)
         yield batch
 
 

@@ -12,7 +12,7 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    """Updates are scaled to AdamW's size, so the two share a learning rate."""
+    """The Muon optimiser. Updates are scaled to AdamW's size, so the two share a learning rate."""
 
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
@@ -43,7 +43,10 @@ def _wide(matrix: Tensor) -> Tensor:
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """(B, m, n) with the same singular vectors, and singular values near 1. Fastest if m ≤ n."""
+    """Return (B, m, n) matrices with the same singular vectors, and singular values near 1.
+
+    Fastest if m ≤ n.
+    """
     a, b, c = NEWTON_SCHULZ
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):

@@ -1,1 +1,1 @@
-"""The zero-shot method: feature synthesis, evidence and calibration."""
+"""The zero-shot method: synthesis, the classifier, pseudo-labels, and the fusion of evidence."""

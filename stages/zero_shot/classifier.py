@@ -1,24 +1,26 @@
 """The classifier C. The estimator U has the same architecture."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.artifacts.checkpoint import Checkpoint
-from stages.artifacts.job import Job
 from stages.config.settings import ClassifierSettings
-from stages.encoders.described import Described
+from stages.encoders.features import VoxelFeatures
 from stages.encoders.layers import mlp
-from stages.training.loop import seeded, train
-from stages.zero_shot.examples import Examples
+from stages.evidence.examples import Examples
+from stages.runtime.randomness import seeded
+from stages.storage.checkpoint import Checkpoint
+from stages.training.folders import TrainingFolders
+from stages.training.loop import train
 
 NOISE_ROWS = 4096
 ROWS_AT_ONCE = 2048
 
 
-class Head(nn.Module):
+class StandardisedMLP(nn.Module):
     """An MLP on standardised features."""
 
     mean: Tensor
@@ -30,6 +32,11 @@ class Head(nn.Module):
         self.register_buffer("spread", torch.ones(columns))
         self.layers = mlp([columns, *options.hidden, outputs], options.leaky)
 
+    @property
+    def standardises(self) -> bool:
+        """Whether it was fitted under the setting `standardise`."""
+        return bool((self.spread != 1).any())
+
     def standardise_on(self, features: np.ndarray) -> None:
         self.mean.copy_(torch.from_numpy(features.mean(axis=0, dtype=np.float64)))
         self.spread.copy_(torch.from_numpy(features.std(axis=0, dtype=np.float64) + 0.05))
@@ -39,10 +46,10 @@ class Head(nn.Module):
         return self.layers(standardised if noise is None else standardised + noise)
 
     @torch.no_grad()
-    def logits(self, described: Described | np.ndarray) -> Tensor:
-        """It takes as many leading columns as it was trained on."""
-        starts = range(0, max(len(described), 1), ROWS_AT_ONCE)
-        rows = (described[start : start + ROWS_AT_ONCE] for start in starts)
+    def logits(self, features: VoxelFeatures | np.ndarray) -> Tensor:
+        """Return (V, outputs) logits, from as many leading columns as it was trained on."""
+        starts = range(0, max(len(features), 1), ROWS_AT_ONCE)
+        rows = (features[start : start + ROWS_AT_ONCE] for start in starts)
         pieces = (torch.from_numpy(some[:, : len(self.mean)]) for some in rows)
         return torch.cat([self(piece.to(self.mean)) for piece in pieces]).cpu()
 
@@ -50,14 +57,16 @@ class Head(nn.Module):
 def batches(
     examples: Examples, options: ClassifierSettings, seen_count: int, device: torch.device
 ) -> Callable[[np.random.Generator], tuple[Tensor, Tensor]]:
-    """A function that draws (B, F) features and their (B,) rows.
+    """Return a function that draws (B, F) features and their (B,) rows.
 
     Classes are weighted by how often they are drawn, which is steadier than weighting the loss.
     """
-    groups = np.unique(examples.labels * 2 + examples.imagined, return_inverse=True)[1]
-    chances = examples.shares / np.bincount(groups, examples.shares)[groups] ** options.balance
-    chances[examples.labels >= seen_count] *= options.unseen_weight
-    bounds = np.cumsum(chances)
+    groups = np.unique(examples.labels * 2 + examples.synthetic, return_inverse=True)[1]
+    probabilities = (
+        examples.shares / np.bincount(groups, examples.shares)[groups] ** options.balance
+    )
+    probabilities[examples.labels >= seen_count] *= options.unseen_weight
+    bounds = np.cumsum(probabilities)
     features = torch.from_numpy(examples.features).to(device)
 
     def draw(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -68,15 +77,36 @@ def batches(
     return draw
 
 
-class Classifier(Head):
-    """It has one output for a class's real examples and another for its imagined ones, so that
-    a guess from a name does not blur what was learnt from real points."""
+@dataclass(frozen=True)
+class ClassifierOutputs:
+    """The classifier's logits for one tile, and what each of its outputs stands for."""
+
+    logits: Tensor
+    """(V, outputs)"""
+    labels: np.ndarray
+    """(outputs,) each one's class, or NO_CLASS."""
+    synthetic: np.ndarray
+    """(outputs,) true for those that were learnt from synthetic features."""
+    class_count: int
+
+    def probabilities(self, among: np.ndarray | bool = True) -> np.ndarray:
+        """Return the (V, classes) softmax over the outputs that a mask selects, summed by class."""
+        chosen = among & (self.labels >= 0)
+        # Stored class by class, sums and maxima over the classes run along long rows.
+        shares = self.logits.T[torch.from_numpy(chosen)].contiguous().softmax(0)
+        totals = shares.new_zeros(self.class_count, len(self.logits))
+        return totals.index_add_(0, torch.from_numpy(self.labels[chosen]), shares).numpy().T
+
+
+class Classifier(StandardisedMLP):
+    """An MLP with one output for a class's real examples and another for its synthetic ones, so
+    that a guess from a name does not blur what was learnt from real points."""
 
     def __init__(
-        self, columns: int, options: ClassifierSettings, labels: list[int], imagined: list[bool]
+        self, columns: int, options: ClassifierSettings, labels: list[int], synthetic: list[bool]
     ) -> None:
         super().__init__(columns, options, len(labels))
-        self.options, self.labels, self.imagined = options, np.array(labels), np.array(imagined)
+        self.options, self.labels, self.synthetic = options, np.array(labels), np.array(synthetic)
 
     @classmethod
     def fit(
@@ -87,14 +117,14 @@ class Classifier(Head):
         seed: int,
         device: torch.device,
         standardise: bool = True,
-        job: Job | None = None,
+        folders: TrainingFolders | None = None,
     ) -> "Classifier":
-        outputs, slots = np.unique(examples.labels * 2 + examples.imagined, return_inverse=True)
+        outputs, slots = np.unique(examples.labels * 2 + examples.synthetic, return_inverse=True)
         columns = examples.features.shape[1]
         seeded(seed)
         classifier = cls(columns, options, (outputs // 2).tolist(), (outputs % 2 == 1).tolist())
         if standardise:
-            classifier.standardise_on(examples.features[~examples.imagined])
+            classifier.standardise_on(examples.features[~examples.synthetic])
         draw = batches(examples, options, seen_count, device)
         targets = torch.from_numpy(slots).to(device)
         # Drawing fresh noise would take longer than the rest of a step.
@@ -105,22 +135,17 @@ class Classifier(Head):
             logits = classifier(features, noise[torch.randint_like(rows, NOISE_ROWS)])
             return {"cross-entropy": nn.functional.cross_entropy(logits, targets[rows])}
 
-        train(classifier.to(device), losses, options, seed, "classifier", job)
+        train(classifier.to(device), losses, options, seed, "classifier", folders)
         return classifier
 
-    def probabilities(self, logits: Tensor, outputs: np.ndarray, class_count: int) -> np.ndarray:
-        """(V, classes): the softmax over the outputs that a mask selects, summed by class."""
-        outputs = outputs & (self.labels >= 0)
-        # Stored class by class, sums and maxima over the classes run along long rows.
-        chances = logits.T[torch.from_numpy(outputs)].contiguous().softmax(0)
-        totals = chances.new_zeros(class_count, len(logits))
-        return totals.index_add_(0, torch.from_numpy(self.labels[outputs]), chances).numpy().T
+    def outputs(self, features: VoxelFeatures | np.ndarray, class_count: int) -> ClassifierOutputs:
+        return ClassifierOutputs(self.logits(features), self.labels, self.synthetic, class_count)
 
     def checkpoint(self) -> Checkpoint:
         facts = {
             "options": self.options.model_dump(mode="json"),
             "labels": self.labels.tolist(),
-            "imagined": self.imagined.tolist(),
+            "imagined": self.synthetic.tolist(),
         }
         return Checkpoint(self.state_dict(), facts)
 

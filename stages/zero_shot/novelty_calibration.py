@@ -1,205 +1,157 @@
-"""The default calibration: an unseen class is the seen data, tilted toward novelty and toward
-what is known of the class.
+"""The default calibration, which measures novelty and fuses it with all other evidence."""
 
-With z the novelty's normal score among seen voxels, and m a voxel's fit to the class's name or
-description, the odds of the class are
-
-    prior · m · exp(slope · z) / E_seen[m · exp(slope · z)].
-
-The expectation comes from the training scenes. A description that many seen voxels fit therefore
-needs more novelty than one that few fit, and no threshold is tuned on any unseen point.
-"""
-
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from scipy.special import ndtri
 
-from stages.artifacts.checkpoint import Checkpoint
 from stages.config.description import Description
 from stages.config.settings import CalibrationSettings
+from stages.encoders.encoded_tile import EncodedTile
+from stages.evidence.knowledge import Knowledge
+from stages.evidence.novelty import (
+    RANKS,
+    NoveltyBank,
+    NoveltySource,
+    is_novel,
+    normal_scores,
+    novelty_ranks,
+    patch_features,
+    raw_novelty,
+)
+from stages.evidence.source import Observation, resemblance
 from stages.geometry.grid import group_majority
-from stages.runtime.spill import Spill
-from stages.runtime.threads import meanwhile, threaded
-from stages.zero_shot.classifier import Classifier
-from stages.zero_shot.description_match import object_fit, part_fit, resemblance_fit
-from stages.zero_shot.novelty import NoveltyBank, novelty, patch_features
-from stages.zero_shot.view import View, pooled
-from stages.zero_shot.word_match import word_context, word_fit
+from stages.geometry.partition import SegmentedTile
+from stages.geometry.segments import averaged_over
+from stages.runtime.randomness import seeded
+from stages.runtime.spill import spill
+from stages.storage.checkpoint import Checkpoint
+from stages.zero_shot.calibration.protocol import CalibrationInputs
+from stages.zero_shot.classifier import Classifier, ClassifierOutputs
+from stages.zero_shot.fusion import likelihood_ratio, local_means, unseen_odds, with_odds
 
-RANKS = np.linspace(0, 1, 501)
-RANK_LIMITS = (0.01, 0.995)
-CANDIDATE_SCORE = 0.8
 NEUTRAL_SCORE = 1.0
-NOT_AN_OBJECT = 0.02
-LEAST_EXPECTATION = 0.02
-"""Without it, a description that no seen voxel fits would claim any voxel that fits it at all."""
+"""The novelty at which a class with examples is neither favoured nor held back."""
+BANK_KEYS = ("bank.mean", "bank.spread", "bank.features", "bank.sparsity")
 
 
 @dataclass(frozen=True)
 class NoveltyCalibration:
     options: CalibrationSettings
-    seen_names: list[str]
-    descriptions: list[Description]
-    affinity: np.ndarray
-    """(unseen, seen)"""
+    knowledge: Knowledge
     bank: NoveltyBank
     levels: np.ndarray
     """The novelty of seen voxels at each of RANKS."""
     expectations: np.ndarray
-    """(unseen,)"""
+    """(unseen,) each class's mean likelihood ratio over the seen training voxels."""
 
     @classmethod
-    def fit(
-        cls,
-        scenes: Iterable[tuple[View, np.ndarray]],
-        views: Spill,
-        classifier: Classifier,
-        options: CalibrationSettings,
-        seen_names: list[str],
-        descriptions: list[Description],
-        affinity: np.ndarray,
-        rng: np.random.Generator,
-    ) -> "NoveltyCalibration":
-        """From views of training scenes, each with its (V,) seen labels. They are gone through
-        three times, and wait in `views` in between."""
+    def fit(cls, inputs: CalibrationInputs) -> "NoveltyCalibration":
+        options, knowledge = inputs.settings.calibration, inputs.knowledge
+        class_count = len(inputs.settings.classes)
         features, majorities, sizes = [], [], []
-        for view, labels in scenes:
-            features.append(patch_features(view).astype(np.float16))
-            majorities.append(group_majority(labels, view.patches))
-            sizes.append(np.bincount(view.patches))
-            logits = classifier.logits(view.described).numpy()
-            del view.described  # Most of a view's size, and no longer needed.
-            views.append((view, logits))
-        bank, distances = NoveltyBank.fit(
-            np.concatenate(features), np.concatenate(majorities), np.concatenate(sizes), rng
-        )
-        by_view = np.split(distances, np.cumsum([len(part) for part in sizes])[:-1])
-        novelties = [novelty(view, own) for (view, _), own in zip(views, by_view, strict=True)]
-        levels = np.quantile(np.concatenate(novelties), RANKS)
-        draft = cls(options, seen_names, descriptions, affinity, bank, levels, np.empty(0))
-        tilts = [
-            draft._tilts(
-                view,
-                draft._ranks(values),
-                draft._context(view),
-                classifier,
-                torch.from_numpy(logits),
+        # The tiles are gone through three times, and wait on disk, without features, in between.
+        with spill(inputs.folders.scratch) as stored:
+            for tile, labels in inputs.tiles:
+                patches = tile.segments.partition.patches
+                features.append(patch_features(tile).astype(np.float16))
+                majorities.append(group_majority(labels, patches))
+                sizes.append(np.bincount(patches))
+                outputs = inputs.classifier.outputs(tile.features, class_count)
+                stored.append((tile.segments, tile.seen_logits, _shares(outputs, knowledge)))
+            bank, distances = NoveltyBank.fit(
+                np.concatenate(features),
+                np.concatenate(majorities),
+                np.concatenate(sizes),
+                seeded(inputs.settings.seed),
             )
-            for (view, logits), values in zip(views, novelties, strict=True)
-        ]
-        return replace(draft, expectations=np.concatenate(tilts).mean(axis=0, dtype=np.float64))
+            by_tile = np.split(distances, np.cumsum([len(part) for part in sizes])[:-1])
+            novelties = [
+                raw_novelty(segments, own, options.segments)
+                for (segments, _, _), own in zip(stored, by_tile, strict=True)
+            ]
+            levels = np.quantile(np.concatenate(novelties), RANKS)
+            observations = (
+                _observe(segments, logits, shares, novelty_ranks(values, levels))
+                for (segments, logits, shares), values in zip(stored, novelties, strict=True)
+            )
+            sources, unseen = knowledge.sources(options), knowledge.unseen_labels
+            ratios = np.concatenate([likelihood_ratio(sources, o, unseen) for o in observations])
+        return cls(options, knowledge, bank, levels, ratios.mean(axis=0, dtype=np.float64))
+
+    def novelty(self, tile: EncodedTile) -> np.ndarray:
+        """Return the (V,) share of the seen training voxels that are less novel."""
+        distances = self.bank.distances(patch_features(tile))
+        return novelty_ranks(
+            raw_novelty(tile.segments, distances, self.options.segments), self.levels
+        )
 
     def scores(
-        self, view: View, classifier: Classifier, logits: torch.Tensor, class_count: int
+        self, tile: EncodedTile, novelty: np.ndarray, outputs: ClassifierOutputs
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(V, classes) probabilities, and (V,) uncertainty: the share of seen voxels less novel."""
-        seen_count = len(self.seen_names)
-        with meanwhile(lambda: view.patches):
-            scores = classifier.probabilities(logits, ~classifier.imagined, class_count)
-            context = self._context(view)
-        ranks = self._ranks(novelty(view, self.bank.distances(patch_features(view))))
-        scores += pooled(scores, view.patches)
+        knowledge, seen_count = self.knowledge, len(self.knowledge.seen_names)
+        observation = _observe(
+            tile.segments, tile.seen_logits, _shares(outputs, knowledge), novelty
+        )
+        scores = outputs.probabilities(among=~outputs.synthetic)
+        scores += averaged_over(scores, tile.segments.partition.patches)
+
         # A class with real examples is the classifier's to find, more readily where it is novel.
-        lean = self.options.example_slope * (_normal_scores(ranks) - NEUTRAL_SCORE)
-        scores[:, seen_count:] *= np.exp(lean)[:, None]
+        others = np.arange(seen_count, outputs.class_count)
+        novelty_bias = NoveltySource(others, self.options.example_slope, NEUTRAL_SCORE)
+        scores[:, seen_count:] *= novelty_bias.evidence(observation).likelihood_ratio
         scores /= scores.sum(axis=1, keepdims=True)
 
-        unseen = seen_count + np.arange(len(self.descriptions))
-        guessed = ~np.isin(unseen, classifier.labels[~classifier.imagined])
-        if guessed.any() and classifier.imagined.any():
-            odds = guessed * self._odds(view, self._tilts(view, ranks, context, classifier, logits))
-            total = 1 + odds.sum(axis=1, keepdims=True)
-            scores[:, unseen] += odds / total * scores[:, :seen_count].sum(axis=1, keepdims=True)
-            scores[:, :seen_count] /= total
-        return scores, ranks
+        lacks_examples = ~np.isin(knowledge.unseen_labels, outputs.labels[~outputs.synthetic])
+        if lacks_examples.any() and outputs.synthetic.any():
+            scores = with_odds(scores, lacks_examples * self._odds(observation), seen_count)
+        return scores, novelty
 
-    def _odds(self, view: View, tilts: np.ndarray) -> np.ndarray:
-        expected = self.expectations + LEAST_EXPECTATION
-        if self.options.local_reference:
+    def _odds(self, observation: Observation) -> np.ndarray:
+        options, knowledge = self.options, self.knowledge
+        ratio = likelihood_ratio(knowledge.sources(options), observation, knowledge.unseen_labels)
+        local: np.ndarray | float = 0.0
+        if options.local_reference and knowledge.by_name_alone.any():
             # A name cannot tell a new class from a new kind of place, where everything is novel.
-            by_name = np.array([not description.has_facts for description in self.descriptions])
-            expected = np.maximum(expected, by_name * view.surroundings(tilts))
-        return self.options.unseen_prior * tilts / expected
-
-    def _context(self, view: View) -> np.ndarray:
-        return word_context(view, self.options.word_weight * self.affinity)
-
-    def _ranks(self, novelties: np.ndarray) -> np.ndarray:
-        return np.interp(novelties, self.levels, RANKS).astype(np.float32)
-
-    def _tilts(
-        self,
-        view: View,
-        ranks: np.ndarray,
-        context: np.ndarray,
-        classifier: Classifier,
-        logits: torch.Tensor,
-    ) -> np.ndarray:
-        """(V, unseen) m · exp(slope · z), scaled so that its mean over seen voxels is about m's."""
-        options = self.options
-        z = _normal_scores(ranks)
-        fits = word_fit(context, view.regions)
-        if classifier.imagined.any():
-            seen_count = len(self.seen_names)
-            shares = classifier.probabilities(
-                logits, classifier.imagined, seen_count + fits.shape[1]
-            )
-            fits *= pooled(shares[:, seen_count:], view.regions) ** options.synthetic_weight
-        strange = pooled(z, view.regions) > CANDIDATE_SCORE
-
-        def describe(column: int) -> None:
-            description = self.descriptions[column]
-            likeness = resemblance_fit(view, description, view.regions, self.seen_names)
-            part = part_fit(view, description, view.regions)
-            whole = object_fit(view, description, (part > 0.5) & strange, self.seen_names)
-            fits[:, column] = (
-                (fits[:, column] if likeness is None else likeness)
-                * pooled(part, view.regions)
-                * (NOT_AN_OBJECT + (1 - NOT_AN_OBJECT) * whole)
-            )
-
-        threaded(describe, (n for n, d in enumerate(self.descriptions) if d.has_facts))
-        slope = options.novelty_slope
-        return fits * np.exp(slope * z - slope**2 / 2)[:, None]
+            local = knowledge.by_name_alone * local_means(observation.tile.voxels.xyz, ratio)
+        return unseen_odds(ratio, self.expectations, options.unseen_prior, local)
 
     def checkpoint(self) -> Checkpoint:
-        arrays = {
-            "bank.mean": self.bank.mean,
-            "bank.spread": self.bank.spread,
-            "bank.features": self.bank.features,
-            "bank.sparsity": self.bank.sparsity,
-            "affinity": self.affinity,
+        bank, knowledge = self.bank, self.knowledge
+        banked = (bank.mean, bank.spread, bank.features, bank.sparsity)
+        arrays = dict(zip(BANK_KEYS, banked, strict=True)) | {
+            "affinity": knowledge.affinity,
             "levels": self.levels,
             "expectations": self.expectations,
         }
         facts = {
             "options": self.options.model_dump(mode="json"),
-            "seen_names": self.seen_names,
-            "descriptions": [d.model_dump(mode="json") for d in self.descriptions],
+            "seen_names": knowledge.seen_names,
+            "descriptions": [d.model_dump(mode="json") for d in knowledge.descriptions],
         }
-        return Checkpoint({name: torch.from_numpy(a) for name, a in arrays.items()}, facts)
+        return Checkpoint.of_arrays(arrays, facts)
 
     @classmethod
-    def restore(cls, checkpoint: Checkpoint) -> "NoveltyCalibration":
-        facts, tensors = checkpoint.facts, checkpoint.tensors
+    def restore(cls, checkpoint: Checkpoint, classifier: Classifier) -> "NoveltyCalibration":
+        facts, arrays = checkpoint.facts, checkpoint.arrays()
+        descriptions = tuple(Description(**stored) for stored in facts["descriptions"])
         return cls(
             CalibrationSettings(**facts["options"]),
-            facts["seen_names"],
-            [Description(**description) for description in facts["descriptions"]],
-            tensors["affinity"].numpy(),
-            NoveltyBank(
-                *(
-                    tensors[f"bank.{key}"].numpy()
-                    for key in ("mean", "spread", "features", "sparsity")
-                )
-            ),
-            tensors["levels"].numpy(),
-            tensors["expectations"].numpy(),
+            Knowledge(tuple(facts["seen_names"]), descriptions, arrays["affinity"]),
+            NoveltyBank(*(arrays[key] for key in BANK_KEYS)),
+            arrays["levels"],
+            arrays["expectations"],
         )
 
 
-def _normal_scores(ranks: np.ndarray) -> np.ndarray:
-    return ndtri(ranks.clip(*RANK_LIMITS))
+def _shares(outputs: ClassifierOutputs, knowledge: Knowledge) -> np.ndarray | None:
+    """Return the (V, unseen) probabilities among the synthetic classes, if there are any."""
+    if not outputs.synthetic.any():
+        return None
+    return outputs.probabilities(among=outputs.synthetic)[:, knowledge.unseen_labels]
+
+
+def _observe(
+    tile: SegmentedTile, seen_logits: np.ndarray, shares: np.ndarray | None, ranks: np.ndarray
+) -> Observation:
+    scores = normal_scores(ranks)
+    return Observation(tile, resemblance(seen_logits), scores, is_novel(tile, scores), shares)

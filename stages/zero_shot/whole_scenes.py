@@ -1,37 +1,35 @@
 """Training scenes with all their points, for the settings that allow it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from stages.artifacts.scene_index import SceneIndex
-from stages.artifacts.scenes import labels_of, read_scene
-from stages.artifacts.workdir import Workdir
 from stages.config.dataset_file import ClassEntry
 from stages.encoders.backbone import Backbone
+from stages.encoders.encoded_tile import EncodedTile, encode_tile
+from stages.evidence.examples import Examples
 from stages.geometry.voxels import voxel_tiles
 from stages.runtime.progress import progress
-from stages.training.seen_scenes import evenly_spaced
-from stages.zero_shot.examples import Examples
-from stages.zero_shot.view import View
+from stages.runtime.sampling import evenly_spaced
+from stages.training.scenes import TrainingSplit
 
 HALO = -2
 MAX_VOXELS = 3_000_000
 VOXELS_PER_CLASS_AND_TILE = 150
 
 
-def whole_views(
-    workdir: Workdir, backbone: Backbone, classes: Sequence[ClassEntry]
-) -> Iterator[tuple[View, np.ndarray]]:
-    """A bounded sample of tiles, with (V,) labels. Any outside `classes` is UNLABELLED."""
-    limit = workdir.settings.synthesis.pool_scenes
-    names = evenly_spaced(SceneIndex.of(workdir).scenes("train"), limit)
+def whole_tiles(
+    split: TrainingSplit, backbone: Backbone, classes: Sequence[ClassEntry], segmented: bool
+) -> Iterator[tuple[EncodedTile, np.ndarray]]:
+    """Yield a bounded sample of tiles, with (V,) labels. Any outside `classes` is UNLABELLED."""
+    names = evenly_spaced(split.names, split.settings.synthesis.pool_scenes)
     with progress("whole scenes", len(names)) as advance:
         for name in names:
-            cloud = read_scene(workdir, name)
-            labels, voxels = labels_of(cloud, classes), 0
+            cloud = split.read(name)
+            labels, voxels = cloud.labels(classes), 0
             for tile in voxel_tiles(cloud, backbone.spec, backbone.spec.block_voxels):
-                yield View(backbone, tile.voxels), tile.majority(labels, HALO)
+                yield encode_tile(backbone, tile.voxels, segmented), tile.majority(labels, HALO)
                 if (voxels := voxels + len(tile.voxels)) > MAX_VOXELS / len(names):
                     break
             advance()
@@ -40,7 +38,7 @@ def whole_views(
 def sampled_examples(
     features: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> list[Examples]:
-    """A few voxels of each class of one tile. Their shares are still counts of voxels."""
+    """Return a few voxels of each class of one tile. Their shares are still counts of voxels."""
     parts = []
     for label in np.unique(labels[labels >= 0]):
         rows = rng.permutation(np.flatnonzero(labels == label))
@@ -52,14 +50,15 @@ def sampled_examples(
 
 def with_shares(parts: list[Examples], columns: int) -> Examples:
     examples = Examples.joined([Examples.empty(columns), *parts])
-    examples.shares[:] /= max(examples.shares.sum(), 1)
-    return examples
+    return replace(examples, shares=examples.shares / max(examples.shares.sum(), 1))
 
 
-def labelled_examples(workdir: Workdir, backbone: Backbone, rng: np.random.Generator) -> Examples:
-    """Real features of every class, unseen ones too: the reference `classifier on all`."""
-    columns = backbone.columns(workdir.settings.features)
+def labelled_examples(
+    split: TrainingSplit, backbone: Backbone, rng: np.random.Generator
+) -> Examples:
+    """Return real features of every class, unseen ones too: the reference `classifier on all`."""
+    columns = backbone.columns(split.settings.features)
     parts = []
-    for view, labels in whole_views(workdir, backbone, workdir.settings.classes):
-        parts += sampled_examples(view.described[:][:, :columns], labels, rng)
+    for tile, labels in whole_tiles(split, backbone, split.settings.classes, segmented=False):
+        parts += sampled_examples(tile.features[:][:, :columns], labels, rng)
     return with_shares(parts, columns)

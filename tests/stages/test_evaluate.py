@@ -10,9 +10,10 @@ from tests.helpers import DEMO_IDS, e3dpc, read_ply
 def test_the_model_learns_the_seen_classes_and_finds_the_unseen(trained):
     metrics = json.loads((trained / "evaluate/val/metrics.json").read_text())
     assert metrics["setting"] == "described"
-    assert metrics["seen_miou"] > 0.45
-    assert metrics["unseen_miou"] > 0.1
-    assert metrics["auroc"] > 0.7
+    # A small demo, which scores 0.75, 0.28 and 0.93. Another CPU acts like another seed.
+    assert metrics["seen_miou"] > 0.68
+    assert metrics["unseen_miou"] > 0.17
+    assert metrics["auroc"] > 0.88
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,11 @@ from tests.helpers import (
     TINY,
     e3dpc,
     refused,
+    room,
     sets,
     states,
     write_kitti,
+    write_room,
     write_s3dis,
     write_scannet,
 )
@@ -101,3 +103,16 @@ def test_the_paper_preset_runs_and_demands_its_word_vectors(dataset, write, enco
     assert metrics["setting"] == "published"
     assert sum(map(sum, metrics["confusion"])) == sum(metrics["points"].values()) > 1000
     assert e3dpc("config", "--json").json["encoder"]["name"] == encoder
+    if dataset == "s3dis":
+        _check_the_table_and_teaching()
+
+
+def _check_the_table_and_teaching():
+    """These segment tiles for which the paper's encoders need no neighbours."""
+    assert len(e3dpc("reproduce", "main", "--preset", "paper", "--json").json["lines"]) == 6
+    assert e3dpc("evaluate", "--clicks", 2, "--json").json["clicks_per_class"] == 2
+    xyz, color, _ = room(7)
+    write_room(Path("a.ply"), xyz, color)
+    Path("clicks.csv").write_text("file,x,y,z,class\na.ply,{},{},{},rug".format(*xyz[0]))
+    command = ["teach", "--model", "runs/s3dis", "--points", "clicks.csv", "--out", "m.e3dpc"]
+    assert e3dpc(*command, "--json").json["ids"]["rug"] == 64

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stages.artifacts.locks import locked
-from stages.model.model import Model
+from stages.model.scene_model import SceneModel
 from stages.runtime.shard import Shard
 from tests.helpers import e3dpc, fingerprints, refused, states
 from tests.processes import Forked
@@ -44,7 +44,7 @@ def test_sharded_evaluation_equals_the_unsharded(workdir, monkeypatch):
     unsharded = fingerprints(workdir)
     shutil.rmtree(workdir / "evaluate/train")
     run_shards(*command, count=2)
-    monkeypatch.delattr(Model, "label")
+    monkeypatch.delattr(SceneModel, "predict")
     e3dpc(*command)
     assert fingerprints(workdir) == unsharded
 

@@ -47,12 +47,15 @@ class Neighbourhoods:
 
 
 def gather(values: Tensor, rows: Tensor) -> Tensor:
-    """(M, C) and (N, k) to (N, k, C). The backward pass of index_select is the fast one."""
+    """Return the (N, k, C) values at (N, k) rows of (M, C).
+
+    The backward pass of index_select is the fast one.
+    """
     return values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 class PointConvolution(nn.Module, ABC):
-    """y(q) = Σ_m W_mᵀ Σ_j a_jm x_j."""
+    """A convolution over neighbours j and kernel points m: y(q) = Σ_m W_mᵀ Σ_j a_jm x_j."""
 
     def __init__(self, inputs: int, outputs: int, kernel_size: int) -> None:
         super().__init__()
@@ -60,7 +63,7 @@ class PointConvolution(nn.Module, ABC):
 
     @abstractmethod
     def influences(self, near: Neighbourhoods) -> Tensor:
-        """(N, kernel, k) weights a."""
+        """Return the (N, kernel, k) weights a."""
 
     def forward(self, x: Tensor, neighbours: Neighbourhoods) -> Tensor:
         weights = self.influences(neighbours)

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
+from stages.config.settings import EncoderSettings
 from stages.encoders.layers import mlp
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
-from stages.encoders.paper.windowed import WindowedEncoder, turned
+from stages.encoders.paper.windowed import WindowedEncoder, column_windows, turned
 from stages.encoders.search import nearest_on
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows
@@ -68,14 +69,18 @@ def least_used_sample(neighbours: np.ndarray, count: int, rng: np.random.Generat
 class ConvPoint(WindowedEncoder):
     feature_size = 128
 
-    def __init__(self, spec: InputSpec, windows: Windows) -> None:
-        super().__init__(spec, windows)
+    def __init__(self, options: EncoderSettings, spec: InputSpec) -> None:
+        super().__init__(options, spec)
         widths = [width for _, _, width in DOWN]
         self.down = nn.ModuleList(map(ConvPointLayer, [self.channel_count or 3, *widths], widths))
         joined = [2 * width for width in widths[1:-1]] + widths[-1:]
         self.up = nn.ModuleList(map(ConvPointLayer, joined, widths))
         self.down_norms = nn.ModuleList(map(nn.BatchNorm1d, widths))
         self.up_norms = nn.ModuleList(map(nn.BatchNorm1d, widths[:-1]))
+
+    @classmethod
+    def make_windows(cls, options: EncoderSettings, voxel_size: float) -> Windows:
+        return column_windows(options, voxel_size, always_replace=True)
 
     def run(self, clouds: list[np.ndarray], channels: Tensor, rng: np.random.Generator) -> Tensor:
         x = channels if self.channel_count else channels.new_ones(len(channels), 3)

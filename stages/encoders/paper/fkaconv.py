@@ -7,9 +7,10 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
+from stages.config.settings import EncoderSettings
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
 from stages.encoders.paper.residual import Bottleneck, decode
-from stages.encoders.paper.windowed import WindowedEncoder, turned
+from stages.encoders.paper.windowed import WindowedEncoder, column_windows, turned
 from stages.geometry.grid import group_by_cell
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows
@@ -52,13 +53,15 @@ def _along_channels(weight: Tensor, x: Tensor) -> Tensor:
 
 
 def _with_maximum(weight: Tensor, h: Tensor, w: Tensor) -> Tensor:
-    """The linear map of [h_j, max_i w_i h_i], without copying the maximum for each neighbour."""
+    """Return the linear map of [h_j, max_i w_i h_i], without copying the maximum for each
+    neighbour.
+    """
     own, shared = weight.chunk(2, dim=1)
     return _along_channels(own, h) + _along_channels(shared, (w * h).amax(2, keepdim=True))
 
 
 def quantised_sample(cloud: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """One random point a cell, then the same in ever smaller cells, until there are enough."""
+    """Return the linear map of [h_j, max_i w_i h_i], without copying the maximum for each j."""
     rotated = Rotation.from_quat(rng.normal(size=4)).apply(cloud)
     cell = float(np.linalg.norm(np.ptp(rotated, axis=0))) / count**0.5
     remaining, picked = rng.permutation(len(cloud)), np.empty(0, int)
@@ -88,13 +91,17 @@ def _block(inputs: int, outputs: int) -> Bottleneck:
 class FKAConv(WindowedEncoder):
     feature_size = WIDTHS[0]
 
-    def __init__(self, spec: InputSpec, windows: Windows) -> None:
-        super().__init__(spec, windows)
+    def __init__(self, options: EncoderSettings, spec: InputSpec) -> None:
+        super().__init__(options, spec)
         self.stem = FKAConvLayer(self.channel_count or 3, WIDTHS[0])
         self.stem_norm = nn.BatchNorm1d(WIDTHS[0])
         self.down = nn.ModuleList(_block(fine, coarse) for fine, coarse in pairwise(WIDTHS))
         self.blocks = nn.ModuleList(_block(width, width) for width in WIDTHS)
         self.up = nn.ModuleList(_unary(fine + coarse, fine) for fine, coarse in pairwise(WIDTHS))
+
+    @classmethod
+    def make_windows(cls, options: EncoderSettings, voxel_size: float) -> Windows:
+        return column_windows(options, voxel_size, always_replace=False)
 
     def run(self, clouds: list[np.ndarray], channels: Tensor, rng: np.random.Generator) -> Tensor:
         x = channels if self.channel_count else channels.new_ones(len(channels), 3)

@@ -12,14 +12,15 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
+from stages.config.settings import EncoderSettings
 from stages.encoders.layers import mlp
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
 from stages.encoders.paper.residual import Bottleneck, decode
-from stages.encoders.paper.windowed import WindowedEncoder, turned
+from stages.encoders.paper.windowed import SPHERE_VOXELS, WindowedEncoder, in_voxels, turned
 from stages.encoders.search import nearest_on
 from stages.geometry.grid import group_by_cell, group_means
 from stages.geometry.voxels import InputSpec, Voxels
-from stages.geometry.windows import Windows
+from stages.geometry.windows import Spheres, Windows
 
 KERNEL_SIZE = 15
 RADIUS, EXTENT = 2.5, 1.2
@@ -33,7 +34,7 @@ NOISE_METRES = 0.001
 
 @cache
 def kernel_points() -> np.ndarray:
-    """(15, 3): the centre, and 14 points that repel each other while it draws them in."""
+    """Return the (15, 3) kernel: the centre, and 14 points that it draws in while they repel."""
     points = np.random.default_rng(0).normal(size=(KERNEL_SIZE, 3))
     points[0] = 0
     for _ in range(2000):
@@ -67,7 +68,7 @@ class KPConvLayer(PointConvolution):
 def ball_neighbourhoods(
     sources: list[np.ndarray], supports: list[np.ndarray], device: torch.device
 ) -> Neighbourhoods:
-    """The nearest points within the radius, as many as nine in ten supports have at most."""
+    """Return the nearest points within the radius, as many as nine in ten supports have at most."""
     found = [
         nearest_on(device, a, b, MOST_NEIGHBOURS, RADIUS)
         for a, b in zip(sources, supports, strict=True)
@@ -112,8 +113,8 @@ def _block(inputs: int, outputs: int) -> Bottleneck:
 class KPConv(WindowedEncoder):
     feature_size = WIDTHS[0]
 
-    def __init__(self, spec: InputSpec, windows: Windows) -> None:
-        super().__init__(spec, windows)
+    def __init__(self, options: EncoderSettings, spec: InputSpec) -> None:
+        super().__init__(options, spec)
         self.stem, self.stem_norm = KPConvLayer(2 + self.channel_count, 64), _norm(64)
         self.widen = nn.ModuleList(_block(width // 2, width) for width in WIDTHS)
         self.repeat = nn.ModuleList(_block(width, width) for width in WIDTHS[1:-1])
@@ -122,6 +123,14 @@ class KPConv(WindowedEncoder):
 
     def make_head(self, classes: int) -> nn.Module:
         return mlp([self.feature_size, self.feature_size, classes], leaky=True)
+
+    @classmethod
+    def make_windows(cls, options: EncoderSettings, voxel_size: float) -> Windows:
+        return Spheres(
+            in_voxels(options.window, voxel_size, SPHERE_VOXELS),
+            options.points_per_crop,
+            options.test_spheres,
+        )
 
     def run(self, clouds: list[np.ndarray], channels: Tensor, rng: np.random.Generator) -> Tensor:
         heights = self.tensor(np.concatenate(clouds)[:, 2:] * self.spec.voxel_size)
@@ -153,5 +162,5 @@ class KPConv(WindowedEncoder):
 
 
 def _coarser(cloud: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Barycentres on a randomly oriented grid of twice the cell."""
+    """Return barycentres on a randomly oriented grid of twice the cell."""
     return group_means(cloud, group_by_cell(Rotation.from_quat(rng.normal(size=4)).apply(cloud), 2))

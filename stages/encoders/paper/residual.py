@@ -28,7 +28,7 @@ class Bottleneck(nn.Module):
 
 
 def decode(steps: nn.ModuleList, skips: list[Tensor], parents: list[Tensor]) -> Tensor:
-    """From the coarsest level up: copy the nearest coarse point, join the skip, apply a step."""
+    """Go up from the coarsest level: copy the nearest coarse point, join the skip, apply a step."""
     x = skips[-1]
     for depth in reversed(range(len(steps))):
         x = steps[depth](torch.cat([x.index_select(0, parents[depth]), skips[depth]], dim=1))

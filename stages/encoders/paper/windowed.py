@@ -10,31 +10,31 @@ import torch
 from torch import Tensor
 
 from stages.clouds.cloud import CHANNEL_WIDTHS
+from stages.config.settings import EncoderSettings
 from stages.encoders.base import Encoder
-from stages.encoders.described import Part
+from stages.encoders.features import FeatureBlock
 from stages.geometry.grid import nearest
 from stages.geometry.voxels import InputSpec, Voxels
-from stages.geometry.windows import Windows
+from stages.geometry.windows import Columns
 from stages.runtime.device import to_device
 
 WINDOWS_PER_BATCH = 4
+COLUMN_VOXELS, SPHERE_VOXELS = 40, 128
+"""The default widths of a window."""
 CHANNEL_SCALE = 0.25
 """Takes colour from the pipeline's range to the paper's RGB/255 - 0.5."""
 
 
 class WindowedEncoder(Encoder):
-    def __init__(self, spec: InputSpec, windows: Windows) -> None:
-        super().__init__()
-        self.spec, self.windows = spec, windows
+    sees_whole_tiles = False
+
+    def __init__(self, options: EncoderSettings, spec: InputSpec) -> None:
+        super().__init__(options, spec)
         self.channel_count = sum(CHANNEL_WIDTHS[name] for name in spec.channels)
 
     @abstractmethod
     def run(self, clouds: list[np.ndarray], channels: Tensor, rng: np.random.Generator) -> Tensor:
-        """Each window's (n, 3) voxel coordinates, and all (N, C) channels, to (N, F) features."""
-
-    @abstractmethod
-    def augmented(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
-        """As its authors vary a training window."""
+        """Return (N, F) features from each window's (n, 3) coordinates and all (N, C) channels."""
 
     def for_voting(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
         return crop
@@ -51,8 +51,11 @@ class WindowedEncoder(Encoder):
         return to_device(array, self.device)
 
     @torch.no_grad()
-    def encode(self, voxels: Voxels) -> tuple[Tensor, list[Part]]:
-        """The mean over the windows that hold a voxel. One in none copies its nearest in any."""
+    def encode(self, voxels: Voxels) -> tuple[Tensor, list[FeatureBlock]]:
+        """Return each voxel's mean feature over the windows that hold it.
+
+        One in none copies its nearest in any.
+        """
         self.eval()
         rng = np.random.default_rng(0)
         votes = self.tensor(np.zeros(len(voxels), np.float32))
@@ -70,8 +73,19 @@ class WindowedEncoder(Encoder):
         return means, []
 
 
+def column_windows(options: EncoderSettings, voxel_size: float, always_replace: bool) -> Columns:
+    width = in_voxels(options.window, voxel_size, COLUMN_VOXELS)
+    test_width = in_voxels(options.test_window, voxel_size, width)
+    test_stride = in_voxels(options.test_stride, voxel_size, width / 2)
+    return Columns(width, options.points_per_crop, always_replace, test_width, test_stride)
+
+
+def in_voxels(metres: float | None, voxel_size: float, default: float) -> float:
+    return metres / voxel_size if metres else default
+
+
 def turned(crop: Voxels, rng: np.random.Generator) -> Voxels:
-    """Centred in x and y, and rotated about z."""
+    """Return a crop centred in x and y, and rotated about z at random."""
     angle = rng.uniform(0, 2 * np.pi)
     cos, sin = np.cos(angle), np.sin(angle)
     xyz = crop.xyz.copy()

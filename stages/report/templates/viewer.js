@@ -101,7 +101,8 @@ function csvCell(text) {
   return /[",\n]/.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
 }
 
-const position = ({ scene, row }) => [0, 1, 2].map((part) => ((scene.origin[part] + scene.xyz[3 * row + part]) / scene.metres[part]).toFixed(4));
+const position = ({ scene, row }) => scene.toFile.map((factors) =>
+  factors.reduce((sum, factor, part) => sum + factor * (scene.origin[part] + scene.xyz[3 * row + part]), 0).toFixed(4));
 const clicksCsv = () => ["file,x,y,z,class", ...clicks.map((c) => [csvCell(c.scene.file), ...position(c), csvCell(c.name)].join(","))].join("\n") + "\n";
 
 function showClicks() {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from stages.artifacts.graph import FOLDERS
+from stages.artifacts.stage import STAGES as stage_records
 from stages.zero_shot.classifier import Classifier
 from tests.helpers import STAGES, TINY, e3dpc, fingerprints, refused, states
 from tests.processes import Forked
@@ -30,7 +30,7 @@ def kill_until_done(*command):
 def test_a_killed_stage_resumes_to_the_unbroken_result(workdir, stage):
     e3dpc("evaluate", "--workdir", workdir, "--force")  # Its report names the workdir's files.
     unbroken = fingerprints(workdir)
-    shutil.rmtree(workdir / FOLDERS[stage])
+    shutil.rmtree(workdir / stage_records[stage].folder)
     log = kill_until_done(stage, "--workdir", workdir)
     assert fingerprints(workdir) == unbroken
     assert ("Resuming from step" in log) == stage.startswith("train")
@@ -41,7 +41,7 @@ def test_a_killed_stage_resumes_to_the_unbroken_result(workdir, stage):
 def test_a_killed_few_shot_stage_resumes_to_the_unbroken_result(shape_workdir, command):
     e3dpc("few-shot", *command, "--workdir", shape_workdir)
     unbroken = fingerprints(shape_workdir)
-    shutil.rmtree(shape_workdir / FOLDERS[f"few-shot {command[0]}"])
+    shutil.rmtree(shape_workdir / stage_records[f"few-shot {command[0]}"].folder)
     assert "Resuming" in kill_until_done("few-shot", *command, "--workdir", shape_workdir)
     assert fingerprints(shape_workdir) == unbroken
 

@@ -1,8 +1,10 @@
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from stages.artifacts.workdir import Workdir
 from stages.class_vectors.embed import class_vectors
@@ -68,6 +70,17 @@ def test_a_text_model_loads_from_a_folder():
     vectors = class_vectors(settings_with(text_model="tiny"))
     assert vectors.shape == (2, 8)
     assert not np.allclose(*vectors)
+
+    # A sentence-transformers folder says how its tokens are pooled.
+    modules = [{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}]
+    Path("tiny/modules.json").write_text(json.dumps(modules))
+    Path("tiny/1_Pooling").mkdir()
+    Path("tiny/1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    tokens = BertModel.from_pretrained("tiny")(torch.tensor([[2, 5, 3]])).last_hidden_state.detach()
+    by_first_token = class_vectors(settings_with(text_model="tiny"))
+    for found, expected in ((vectors, tokens[0].mean(0)), (by_first_token, tokens[0, 0])):
+        assert np.allclose(found[0], expected / expected.norm(), atol=1e-5)
+
     Path("empty").mkdir()
     with pytest.raises(InputError, match="cannot be loaded"):
         class_vectors(settings_with(text_model="empty"))

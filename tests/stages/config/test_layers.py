@@ -1,9 +1,6 @@
-import re
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from stages.config.settings import Settings, Training
+from stages.config.reference import reference_page
 from tests.helpers import e3dpc, refused
 
 
@@ -31,17 +28,7 @@ def test_rejecting_crops_is_for_the_published_setting_alone():
     )
 
 
-def test_the_manual_names_every_setting():
-    documented = set(
-        re.findall(r"`([\w.]+)`", (Path(__file__).parents[3] / "docs/settings.md").read_text())
-    )
-    expected = set(Training.model_fields)
-    for name, field in Settings.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            expected |= {
-                f"{name}.{key}"
-                for key in type(field.default).model_fields.keys() - Training.model_fields.keys()
-            }
-        else:
-            expected.add(name)
-    assert expected - documented == set()
+def test_the_manuals_page_of_settings_is_current():
+    page = (Path(__file__).parents[3] / "docs/all-settings.md").read_text()
+    assert page == reference_page(), "Run `make docs`."
+    assert "| `encoder.steps` | `1500` | The number of optimisation steps. |" in page

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
+from stages.config.settings import Levels
 from stages.encoders import search
 from stages.encoders.layers import LinearNorm
-from stages.encoders.pyramid import PyramidEncoder
+from stages.encoders.pyramid_network import PyramidNetwork
 from stages.geometry.grid import nearest
 from stages.geometry.voxels import Voxels
 
@@ -41,7 +42,10 @@ def test_among_equal_distances_any_neighbour_will_do():
 
 def test_a_small_crop_is_encoded_alike_alone_and_in_a_batch():
     torch.manual_seed(0)
-    rng, encoder = np.random.default_rng(0), PyramidEncoder(4, [8] * 4, [1] * 4, 8).eval()
+    rng, encoder = (
+        np.random.default_rng(0),
+        PyramidNetwork(4, Levels(widths=[8] * 4, depths=[1] * 4, feature_size=8)).eval(),
+    )
     clouds = [rng.uniform(0, 12, (n, 3)).astype("f4") for n in (60, 300)]
     crops = [
         Voxels(c, rng.normal(size=(len(c), 4)).astype("f4"), nearest(c, c, 12)) for c in clouds

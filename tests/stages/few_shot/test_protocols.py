@@ -11,9 +11,9 @@ import torch
 from stages.config.settings import EmbeddingSettings, FinetuneSettings
 from stages.datasets.demo_shapes import write_shapes_with_trees
 from stages.datasets.furniture import furniture
+from stages.experiments.trials import Trial, training_options
 from stages.few_shot.budget import Budget
 from stages.few_shot.segmenter import Segmenter
-from stages.few_shot.trials import Trial, training_options
 from stages.shapes.parts import Parts
 from stages.shapes.shape import Shape
 from stages.shapes.twins import TwinFinder

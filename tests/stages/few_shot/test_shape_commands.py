@@ -10,7 +10,7 @@ from stages.artifacts.workdir import Workdir
 from stages.datasets.demo_shapes import write_labelled_shapes, write_shapes_with_trees
 from stages.datasets.furniture import PARTS, furniture
 from stages.shapes.shape import normalised
-from tests.helpers import e3dpc, fingerprints, read_ply, refused, sets, states
+from tests.helpers import e3dpc, fingerprints, read_ply, refused, sets, states, write_room
 
 FIRST = {"chair": 0, "lamp": 4, "table": 7}
 
@@ -162,5 +162,6 @@ def test_models_of_scenes_and_of_shapes_are_not_confused(workdir, demo):
     assert "a dataset of scenes" in refused("few-shot", "pretrain", "--workdir", workdir)
     predict = ["predict", "a.ply", "--out", "out", "--model"]
     assert "for models of shapes" in refused(*predict, workdir, "--category", "Chair")
+    write_room(Path("a.ply"), np.eye(3), np.eye(3))
     assert "two different axes" in refused(*predict, demo[0], "--up", "x")
     assert "Only scenes" in refused("teach", "--model", demo[0], "--points", "a", "--out", "b")

@@ -46,12 +46,16 @@ def test_the_tree_loss_is_a_divergence_from_the_own_group():
             weights = [
                 math.exp(torch.cosine_similarity(anchor, p, 0) / TEMPERATURE) for p in points
             ]
-            chances = [w / sum(weights) for w, g in zip(weights, own, strict=True) if g == group]
-            terms.append(np.mean([math.log(1 / len(chances) / chance) for chance in chances]))
+            probabilities = [
+                w / sum(weights) for w, g in zip(weights, own, strict=True) if g == group
+            ]
+            terms.append(
+                np.mean([math.log(1 / len(probabilities) / chance) for chance in probabilities])
+            )
     assert tree_loss(embeddings, groups).item() == pytest.approx(np.mean(terms), rel=1e-4)
 
 
 def test_an_outline_value_is_shared_between_its_two_bins():
-    chances = torch.tensor([0.2, 0.3, 0.5])
-    loss = outline_loss(chances.log().reshape(1, 1, 3, 1), torch.tensor([[[0.25]]]))
+    probabilities = torch.tensor([0.2, 0.3, 0.5])
+    loss = outline_loss(probabilities.log().reshape(1, 1, 3, 1), torch.tensor([[[0.25]]]))
     assert loss.item() == pytest.approx(-0.75 * math.log(0.3) - 0.25 * math.log(0.5))

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 from stages.clouds.cloud import Cloud
 from stages.geometry.channels import channel_ranges, normalise
+from stages.geometry.graph import VoxelGraph
 from stages.geometry.grid import nearest
 from stages.geometry.ground import Ground, lowest_samples
+from stages.geometry.input_spec import infer_input_spec
 from stages.geometry.principal_axes import principal_axes
-from stages.geometry.segments import Borders, segment, voxel_graph
-from stages.geometry.survey import survey
+from stages.geometry.segments import Borders, segment
 from stages.geometry.voxels import InputSpec, voxel_tiles
 from stages.geometry.windows import Columns, Spheres
 
@@ -61,7 +62,7 @@ def test_segments_stop_at_edges_and_ignore_noise():
     xyz = np.array([(x, y, 0.0) for x in range(60) for y in range(20)])
     truth = (xyz[:, 0] // 20).astype(int)
     traits = (truth[:, None] % 2 + rng.normal(0, 0.05, (len(xyz), 2))).astype("f4")
-    borders = Borders.of(voxel_graph(nearest(xyz, xyz, 8)))
+    borders = Borders.of(VoxelGraph.of(nearest(xyz, xyz, 8)).links)
     found = segment(traits, np.ones(len(xyz)), borders, 0.15)[0]
     assert len(set(found)) == len(set(zip(found, truth, strict=True))) == 3
 
@@ -79,7 +80,7 @@ def test_colour_means_the_same_in_every_range(scale):
 @pytest.mark.parametrize(("side", "voxel_size"), [(3, 0.06), (100, 0.8)])
 def test_the_voxel_size_follows_the_density_down_to_a_floor(side, voxel_size):
     xyz = np.random.default_rng(0).uniform(0, [side, side, 0], (50000, 3))
-    assert survey([Cloud(xyz)]).voxel_size == voxel_size
+    assert infer_input_spec([Cloud(xyz)]).voxel_size == voxel_size
 
 
 @pytest.mark.parametrize("windows", [Columns(8, 4000, False, 8, 4), Spheres(16, 4000, 0)])

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from stages.artifacts.checkpoint import Checkpoint
+from stages.storage.checkpoint import Checkpoint
 from tests.helpers import e3dpc, refused, sets, states
 
 # Rank 1 alone is signalled in the first pass, which a second pass resumes. A third is unbroken.
@@ -22,6 +22,7 @@ from stages.training import loop
 
 rank, train, descend = os.environ["RANK"], train_encoder.train, loop._descend
 dist.init_process_group("gloo")
+destroy = dist.destroy_process_group
 dist.init_process_group = dist.destroy_process_group = lambda *_, **__: None
 
 def recording(network, *rest):
@@ -43,6 +44,7 @@ loop._descend = descend
 for name in ("resumed", "unbroken"):
     with stopping.stopping_on_signals():
         train_encoder.train_encoder(Workdir(name))
+destroy()
 """
 
 

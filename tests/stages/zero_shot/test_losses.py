@@ -13,9 +13,10 @@ from torch.distributions import Bernoulli, Dirichlet, kl_divergence
 
 from stages.config.settings import DecoderSettings
 from stages.training.loop import train
-from stages.zero_shot import decoder_losses, evidence
-from stages.zero_shot.decoder import Decoder
-from stages.zero_shot.decoder_training import DecoderTrainer
+from stages.zero_shot.calibration import dirichlet
+from stages.zero_shot.synthesis import decoder_losses
+from stages.zero_shot.synthesis.decoder import Decoder
+from stages.zero_shot.synthesis.decoder_training import DecoderTrainer
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -26,21 +27,21 @@ def normal(seed, *shape):
 
 def test_the_segmentation_loss_is_the_expected_cross_entropy():
     torch.manual_seed(0)
-    alpha, labels = evidence.concentrations(normal(0, 6, 4)), torch.tensor([0, 1, 2, 3, 0, 1])
+    alpha, labels = dirichlet.concentrations(normal(0, 6, 4)), torch.tensor([0, 1, 2, 3, 0, 1])
     sampled = -Dirichlet(alpha).sample((40000,))[:, range(6), labels].log().mean()
-    assert evidence.segmentation_loss(alpha, labels) == pytest.approx(sampled.item(), abs=0.01)
+    assert dirichlet.segmentation_loss(alpha, labels) == pytest.approx(sampled.item(), abs=0.01)
 
 
 @given(seeds, st.sampled_from([0.5, 3, 20]))
 def test_the_divergence_loss_matches_torch_distributions(seed, spread):
-    seen, unseen = evidence.concentrations(spread * normal(seed, 2, 5, 4))
+    seen, unseen = dirichlet.concentrations(spread * normal(seed, 2, 5, 4))
     labels = torch.tensor([0, 1, 2, 3, 0])
     tempered = seen.sqrt()
     for row, label in enumerate(labels):
         tempered[row, label] = 1 + 1 / math.sqrt(seen[row, label])
     uniform = Dirichlet(torch.ones(4).double())
     expected = sum(kl_divergence(Dirichlet(a), uniform).mean() for a in (tempered, unseen))
-    found = evidence.divergence_loss(seen.float(), labels, unseen.float())
+    found = dirichlet.divergence_loss(seen.float(), labels, unseen.float())
     assert found == pytest.approx(expected.item(), rel=1e-4)
 
 
@@ -48,17 +49,17 @@ def test_the_divergence_loss_matches_torch_distributions(seed, spread):
 def test_the_binary_loss_is_a_bernoulli_likelihood_of_being_unseen(seed):
     logits, unseen = normal(seed, 6, 4), torch.tensor([True, False] * 3)
     u = 4 / (logits.exp().sum(1) + 4)
-    found = evidence.binary_loss(evidence.uncertainty(evidence.concentrations(logits)), unseen)
+    found = dirichlet.binary_loss(dirichlet.uncertainty(dirichlet.concentrations(logits)), unseen)
     assert found == pytest.approx(-Bernoulli(u).log_prob(unseen.double()).mean().item())
 
 
 def test_dynamic_calibration_by_hand():
     p = np.array([[0.6, 0.1, 0.3], [0.6, 0.1, 0.3], [0.4, 0.1, 0.5]])
     eta = np.array([0.9, 0.5, 0.1]) - 0.4
-    assert evidence.calibrated(p, eta, 2).argmax(1).tolist() == [2, 0, 0]
+    assert dirichlet.calibrated(p, eta, 2).argmax(1).tolist() == [2, 0, 0]
     u = np.array([0.9, 0.2, 0.4, 0.7])
-    assert evidence.reference_level(u, np.array([0, 2, 2, 3]), 2) == pytest.approx(0.5)
-    assert evidence.reference_level(u, np.zeros(4), 2) is None
+    assert dirichlet.reference_level(u, np.array([0, 2, 2, 3]), 2) == pytest.approx(0.5)
+    assert dirichlet.reference_level(u, np.zeros(4), 2) is None
 
 
 @given(seeds)

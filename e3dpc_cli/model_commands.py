@@ -1,0 +1,187 @@
+"""Commands that use a trained model."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from e3dpc_cli.options import (
+    UNITS_HELP,
+    Device,
+    Json,
+    ShardText,
+    Shared,
+    comma_list,
+    parse_shard,
+    with_shared,
+)
+from e3dpc_cli.results import marked
+from e3dpc_cli.terminal import complain, print_json, print_table, say
+
+ModelPath = Annotated[
+    Path, typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
+]
+Units = Annotated[
+    Literal["m", "cm", "mm", "ft", "us-ft", "in"] | None,
+    typer.Option(metavar="UNIT", help=UNITS_HELP),
+]
+Up = Annotated[
+    str | None,
+    typer.Option(metavar="AXIS", help="The files' up axis: by default +z, or for shapes +y."),
+]
+ModelOut = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
+
+
+def _shape(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="For a model of shapes' parts")
+
+
+def predict(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="CLOUDS...", help="Files, folders or globs.")
+    ],
+    model_path: ModelPath,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the labelled files go.")],
+    units: Units = None,
+    up: Up = None,
+    min_confidence: Annotated[
+        float, typer.Option(min=0, max=1, help="Below this, the label is -1.")
+    ] = 0.0,
+    color: Annotated[bool, typer.Option("--color", help="Colour the points by class.")] = False,
+    classification: Annotated[
+        bool, typer.Option("--classification", help="Also write the label into LAS classification.")
+    ] = False,
+    only_classes: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="Write only these classes into LAS classification.",
+            show_default=False,
+        ),
+    ] = "",
+    laz: Annotated[bool, typer.Option("--laz", help="Write LAZ in place of PLY.")] = False,
+    view: Annotated[
+        bool, typer.Option("--view", help="Also write a 3D viewer for each file.")
+    ] = False,
+    tile_voxels: Annotated[
+        int | None,
+        typer.Option(min=1000, metavar="N", help="Voxels to a tile. Fewer take less memory."),
+    ] = None,
+    category: Annotated[
+        str | None, _shape("NAME", "The shapes' category. By default the model guesses it.")
+    ] = None,
+    front: Annotated[
+        str | None, _shape("AXIS", "The direction that they face, by default +x.")
+    ] = None,
+    shard: ShardText = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files in --out that came from elsewhere.")
+    ] = False,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Label your own files.
+
+    \b
+    Examples:
+      e3dpc predict a.laz b.ply --model runs/my-scans --out labelled/ --view
+      e3dpc predict tiles/ --model model.e3dpc --out labelled/ --only-classes hedge
+    """
+    from stages import predict as stage
+    from stages.artifacts.models import open_model
+    from stages.clouds.frame import Frame
+    from stages.model.protocol import ModelOptions
+    from stages.runtime.device import pick_device
+
+    model = open_model(model_path, pick_device(device))
+    options = stage.PredictOptions(
+        Frame.stated(units, up),
+        ModelOptions(tile_voxels, category, front),
+        min_confidence=min_confidence,
+        color=color,
+        classification=classification,
+        only_classes=tuple(comma_list(only_classes)),
+        laz=laz,
+        view=view,
+        force=force,
+    )
+    batch = stage.predict(inputs, model, out, options, parse_shard(shard))
+    card = model.card
+    if as_json:
+        print_json(
+            asdict(batch)
+            | {
+                "setting": card.setting,
+                "clicks": card.clicks,
+                "ids": dict(zip(card.names, card.ids, strict=True)),
+            }
+        )
+    elif batch.outputs:
+        rows = [
+            [
+                marked(name, label >= card.seen_count),
+                card.ids[label],
+                f"{sum(o['classes'][name] for o in batch.outputs):,}",
+            ]
+            for label, name in enumerate(card.names)
+        ]
+        if unlabelled := sum(output["unlabelled"] for output in batch.outputs):
+            rows.append(["(NaN, or below --min-confidence)", -1, f"{unlabelled:,}"])
+        print_table(["Class", "Label", "Points"], rows)
+        say(f"Labelled {len(batch.outputs)} files into {out}; {len(batch.errors)} failed.")
+    for error in batch.errors:
+        complain(error)
+    if batch.errors:
+        raise typer.Exit(2)
+
+
+def teach(
+    model_path: ModelPath,
+    points: Annotated[
+        Path, typer.Option(metavar="CSV", help="Clicks, with the columns file,x,y,z,class.")
+    ],
+    out: ModelOut,
+    units: Units = None,
+    up: Up = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Add a class, or improve one, from a few clicked points.
+
+    Example: e3dpc teach --model model.e3dpc --points clicks.csv --out taught.e3dpc
+    """
+    from stages import teach as stage
+    from stages.clouds.frame import Frame
+
+    card = stage.teach(model_path, points, out, Frame.stated(units, up), device)
+    if as_json:
+        print_json(
+            {
+                "model": str(out),
+                "clicks": card.clicks,
+                "ids": dict(zip(card.names, card.ids, strict=True)),
+            }
+        )
+    else:
+        rows = [
+            [marked(name, n >= card.seen_count), card.ids[n]] for n, name in enumerate(card.names)
+        ]
+        print_table(["Class", "Label"], rows)
+        say(f"Wrote {out}, which has learnt from {card.clicks} clicks.")
+
+
+@with_shared
+def export(shared: Shared, out: ModelOut, as_json: Json = False) -> None:
+    """Pack a workdir's model into one file.
+
+    Example: e3dpc export --workdir runs/s3dis --out model.e3dpc
+    """
+    workdir = shared.open("export")
+    from stages import export as stage
+
+    stage.export(workdir, out)
+    if as_json:
+        print_json({"model": str(out)})
+    else:
+        say(str(out))

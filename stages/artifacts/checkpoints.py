@@ -1,0 +1,61 @@
+"""Loading what earlier stages left in a workdir, in the current format."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+
+from stages.artifacts.stage import STAGES
+from stages.artifacts.workdir import Workdir
+from stages.encoders.backbone import Backbone
+from stages.evidence.examples import EXAMPLES_FILE, Examples
+from stages.evidence.knowledge import Knowledge
+from stages.model.card import ModelCard
+from stages.runtime.device import pick_device
+from stages.storage.arrays import read_arrays
+from stages.storage.checkpoint import FILE_NAME, Checkpoint
+from stages.storage.migrations import migrated
+from stages.training.bank import BANK_FILE
+from stages.training.curves import Curve, read_curve
+
+CARD_FILE = "card.json"
+
+
+def load_checkpoint(workdir: Workdir, stage: str) -> Checkpoint:
+    path, kind = workdir.require(stage) / FILE_NAME, STAGES[stage].checkpoint
+    assert kind, f"{stage} declares no checkpoint"
+    return migrated(kind, Checkpoint.load(path), workdir.format_version(stage), path)
+
+
+def load_card(workdir: Workdir) -> ModelCard:
+    path = workdir.require("calibrate") / CARD_FILE
+    version = workdir.format_version("calibrate")
+    return ModelCard(**migrated("card", json.loads(path.read_bytes()), version, path))
+
+
+def load_backbone(workdir: Workdir) -> Backbone:
+    return Backbone.restore(load_checkpoint(workdir, "train-encoder"), pick_device(workdir.device))
+
+
+def load_bank(workdir: Workdir) -> dict[str, np.ndarray]:
+    return read_arrays(
+        workdir.require("train-encoder") / BANK_FILE, workdir.remedy("train-encoder")
+    )
+
+
+def load_examples(workdir: Workdir) -> Examples:
+    """Return the bank's real features, and those that `synthesize` added."""
+    path = workdir.require("synthesize") / EXAMPLES_FILE
+    added = Examples.of_arrays(read_arrays(path, workdir.remedy("synthesize")))
+    return Examples.joined([Examples.of_bank(load_bank(workdir), added.features.shape[1]), added])
+
+
+def load_knowledge(workdir: Workdir) -> Knowledge:
+    vectors = load_checkpoint(workdir, "train-decoder").tensors["decoder.vectors"]
+    return Knowledge.of(workdir.settings, vectors.numpy())
+
+
+def load_curves(workdir: Workdir, stages: Iterable[str]) -> dict[str, Curve]:
+    """Return the curves of those stages that trained a network, by their artifact's name."""
+    curves = {STAGES[stage].folder: read_curve(workdir.require(stage)) for stage in stages}
+    return {name: curve for name, curve in curves.items() if curve}

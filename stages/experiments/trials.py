@@ -1,0 +1,160 @@
+"""A trial: one draw of labels, fine-tuned from one start and scored. Each is an artifact."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stages.artifacts.checkpoints import load_checkpoint
+from stages.artifacts.job import Job
+from stages.artifacts.models import TRIAL_MODEL_FILE
+from stages.artifacts.shape_index import ShapeIndex
+from stages.artifacts.stage import Target
+from stages.artifacts.workdir import Workdir
+from stages.config.settings import FinetuneSettings
+from stages.few_shot.budget import Budget, LabelledShape
+from stages.few_shot.segmenter import Segmenter
+from stages.metrics.part_iou import part_ious
+from stages.model.part_model import PartModel
+from stages.runtime.allocator import keep_freed_memory
+from stages.runtime.device import pick_device
+from stages.runtime.errors import InputError
+from stages.runtime.progress import log, progress
+from stages.runtime.randomness import seeded
+from stages.shapes.parts import Parts
+from stages.shapes.sample import Blend, Sample
+from stages.shapes.shape import normalised
+from stages.storage.files import digest, write_json
+
+STAGE = "few-shot evaluate"
+STARTS = ("pretrained", "scratch")
+SCORES_FILE = "scores.json"
+SHAPES_AT_ONCE = 32
+BASE_SHAPES = 32
+"""`finetune.steps` is for this many labelled shapes. More get more, by the root of their number."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    budget: Budget
+    seed: int
+    repeat: int
+    start: str
+
+    @property
+    def draw_seed(self) -> int:
+        """The seed of the draw, which gives both starts the same labels in the same batches."""
+        return int(np.random.default_rng([self.seed, self.repeat]).integers(2**32))
+
+
+class Study:
+    """What the trials of one command share: the categories, the split, and its sampled shapes."""
+
+    def __init__(self, workdir: Workdir, split: str | None, categories: Sequence[str]) -> None:
+        self.workdir, self.index = workdir, ShapeIndex.of(workdir)
+        self.parts = Parts(workdir.settings.table.categories or {})
+        self.split = self.index.scored_split(split)
+        self.scored = self.index.scored_shapes(self.parts, self.split, categories)
+        training = self.index.by_category("train")
+        if lacking := [category for category in self.scored if category not in training]:
+            raise InputError(
+                f"No training shape of {', '.join(lacking)} is left once repeats of held-out "
+                "shapes are removed. Name the others with --categories."
+            )
+        self.training = {category: training[category] for category in self.scored}
+        self._labelled: dict[tuple[Budget, int], dict[str, LabelledShape]] = {}
+
+    @property
+    def name(self) -> str:
+        """The name of the study's folder.
+
+        Categories are users' text, so only a digest of them goes into it.
+        """
+        return f"{self.split}-{len(self.scored)}-categories-{digest(list(self.scored))[:8]}"
+
+    def target(self, trial: Trial) -> Target:
+        draw = f"{trial.budget.name}-seed{trial.seed}-draw{trial.repeat + 1}"
+        return Target(STAGE, trial=f"{self.name}/{draw}-{trial.start}")
+
+    def run(self, trial: Trial, job: Job) -> None:
+        settings, device = job.settings, pick_device(job.workdir.device)
+        keep_freed_memory(of_any_size=True)
+        log.info("%s, draw %d, %s", trial.budget, trial.repeat + 1, trial.start)
+        shapes = self._draw(trial)
+        options = training_options(settings.finetune, len(shapes), trial.start)
+        seeded(trial.draw_seed)
+        segmenter = Segmenter(settings.embedding, self.parts).to(device)
+        if trial.start == "pretrained":
+            weights = load_checkpoint(job.workdir, "few-shot pretrain").tensors
+            segmenter.embedding.load_state_dict(weights)
+        segmenter.fit(list(shapes.values()), options, trial.draw_seed, job.training_folders)
+        setting = f"{trial.budget}, {trial.start}"
+        model = PartModel.of(segmenter, settings.table.name, setting, trial.seed)
+        model.checkpoint().save(job.out / TRIAL_MODEL_FILE)
+        facts = {
+            "steps": options.steps,
+            "labelled_shapes": list(shapes),
+            "labelled_points": sum(int(shape.counts.sum()) for shape in shapes.values()),
+        }
+        write_json(job.out / SCORES_FILE, facts | self._score(segmenter))
+
+    def _draw(self, trial: Trial) -> dict[str, LabelledShape]:
+        budget, seed = key = trial.budget, trial.draw_seed
+        if key not in self._labelled:
+            names, voxels = budget.draw_shapes(self.training, seed), self._voxels
+            self._labelled, shapes = {}, {}
+            with progress("labelled shapes", len(names)) as advance:
+                for name, shape in self.index.read(names):
+                    labels = self.parts.labels[shape.category]
+                    shapes[name] = budget.labelled(name, shape, labels, voxels, seed)
+                    advance()
+            self._labelled[key] = shapes
+        return self._labelled[key]
+
+    @property
+    def _voxels(self) -> int:
+        return self.workdir.settings.embedding.voxels
+
+    @cached_property
+    def _held_out(self) -> list[tuple[Sample, Blend, str, np.ndarray]]:
+        names, shapes = [name for some in self.scored.values() for name in some], []
+        with progress(self.split, len(names)) as advance:
+            for _, shape in self.index.read(names):
+                sample = Sample.of(xyz := normalised(shape.xyz), self._voxels)
+                shapes.append((sample, sample.blend(xyz), shape.category, np.asarray(shape.parts)))
+                advance()
+        return shapes
+
+    def _score(self, segmenter: Segmenter) -> dict[str, Any]:
+        """Score every point of each held-out shape, given its category."""
+        ious: dict[str, list[list[float]]] = {category: [] for category in self.scored}
+        guessed = 0
+        for start in range(0, len(self._held_out), SHAPES_AT_ONCE):
+            shapes = self._held_out[start : start + SHAPES_AT_ONCE]
+            outputs = segmenter.logits([sample for sample, *_ in shapes])
+            for (_, blend, category, truth), (logits, guess) in zip(shapes, outputs, strict=True):
+                labels = self.parts.labels[category]
+                probabilities = blend.of(segmenter.probabilities(logits, category))
+                ious[category].append(
+                    part_ious(truth, labels.start + probabilities.argmax(1), labels)
+                )
+                guessed += segmenter.categories[guess.argmax()] == category
+        return {"category_accuracy": guessed / len(self._held_out), "ious": ious}
+
+
+def training_options(options: FinetuneSettings, shapes: int, start: str) -> FinetuneSettings:
+    """Return the training settings of a trial.
+
+    The two starts differ in their learning rate alone.
+    """
+    steps = min(round(options.steps * max(shapes / BASE_SHAPES, 1) ** 0.5), options.max_steps)
+    rate = options.learning_rate if start == "pretrained" else options.scratch_learning_rate
+    return options.model_copy(update={"steps": max(steps, options.steps), "learning_rate": rate})
+
+
+def read_scores(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / SCORES_FILE).read_bytes())

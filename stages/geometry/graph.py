@@ -1,0 +1,40 @@
+"""The links between neighbouring voxels, along which segments grow and values spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+
+LINKS = 6
+
+
+@dataclass(frozen=True)
+class VoxelGraph:
+    links: sparse.csr_array
+    """(V, V) symmetric counts of links to the nearest voxels."""
+    walk: sparse.csr_array
+    """(V, V) one step of a random walk along them."""
+
+    @classmethod
+    def of(cls, neighbours: np.ndarray) -> "VoxelGraph":
+        """Link each voxel to its nearest, from (V, k) rows that start with the voxel itself."""
+        targets, count = neighbours[:, 1 : LINKS + 1], len(neighbours)
+        starts = np.arange(count + 1, dtype=np.int32) * targets.shape[1]
+        ones = np.ones(targets.size, np.float32)
+        one_way = sparse.csr_array((ones, targets.ravel(), starts), shape=(count, count))
+        links = one_way + one_way.T
+        walk = links.copy()
+        walk.data /= np.repeat(walk.sum(axis=1), np.diff(walk.indptr))
+        return cls(links, walk)
+
+    def diffuse(self, values: np.ndarray, hops: int) -> np.ndarray:
+        """Return (V, ...) values blurred along the surface by that many steps of the walk."""
+        walk, blurred = self.walk, torch.from_numpy(np.ascontiguousarray(values, np.float32))
+        rows, starts, weights = map(torch.from_numpy, (walk.indices, walk.indptr[:-1], walk.data))
+        for _ in range(hops if values.size else 0):
+            # A sparse product, several times faster than SciPy's for a few columns.
+            blurred = torch.nn.functional.embedding_bag(
+                rows, blurred.view(len(values), -1), starts, mode="sum", per_sample_weights=weights
+            )
+        return blurred.numpy().reshape(values.shape)

@@ -1,0 +1,79 @@
+"""Cutting a tile into patches and regions, from its surface and, if there are any, features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.geometry.graph import VoxelGraph
+from stages.geometry.grid import unit_rows
+from stages.geometry.principal_axes import principal_axes
+from stages.geometry.segments import Borders, membership, segment
+from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels
+
+PATCH_PRICE, REGION_PRICE = 0.15, 0.4
+"""What one link of a border costs. A higher price gives larger segments."""
+CHANNEL_WEIGHT = 0.3
+REGION_FEATURE_WEIGHT = 0.6
+NORMAL_NEIGHBOURS = 12
+CACHED_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Two nested levels of connected segments, each numbered from 0."""
+
+    patches: np.ndarray
+    """(V,) small segments, which seldom cross the border of an object."""
+    regions: np.ndarray
+    """(V,) unions of patches: about one face of an object each."""
+
+    @classmethod
+    def of_single_voxels(cls, count: int) -> "Partition":
+        """Return the partition in which each voxel is a segment of its own."""
+        return cls(np.arange(count), np.arange(count))
+
+
+@dataclass(frozen=True)
+class Surface:
+    """What a partition needs of a tile, apart from learnt features."""
+
+    graph: VoxelGraph
+    borders: Borders
+    traits: np.ndarray
+    """(V, T) each voxel's normal and channels."""
+
+    @classmethod
+    def of(cls, voxels: Voxels) -> "Surface":
+        spreads, axes = principal_axes(voxels.xyz, voxels.neighbours[:, :NORMAL_NEIGHBOURS])
+        normal = axes[:, :, 0]
+        # A normal's sign is arbitrary. Its outer product has none.
+        outer = np.column_stack([normal**2, 2**0.5 * normal * normal[:, [1, 2, 0]]])
+        outer *= 1 - spreads[:, :1] / spreads[:, 1:2]
+        traits = np.column_stack([outer, CHANNEL_WEIGHT * voxels.inputs[:, GEOMETRY_INPUTS:]])
+        graph = VoxelGraph.of(voxels.neighbours)
+        return cls(graph, Borders.of(graph.links), traits)
+
+    def partition(self, features: np.ndarray | None = None) -> Partition:
+        """Merge voxels that are alike in their traits and in any (V, F) learnt features."""
+        count, width = self.traits.shape
+        features = self.traits[:, :0] if features is None else features
+        traits = np.empty((count, width + features.shape[1]), np.float32)
+        for start in range(0, count, CACHED_ROWS):
+            rows = slice(start, start + CACHED_ROWS)
+            traits[rows, :width] = self.traits[rows]
+            traits[rows, width:] = unit_rows(features[rows])
+        patches, borders = segment(traits, np.ones(count), self.borders, PATCH_PRICE)
+        sums = membership(patches) @ traits
+        sums[:, width:] *= REGION_FEATURE_WEIGHT
+        regions = segment(sums, np.bincount(patches), borders, REGION_PRICE)[0]
+        return Partition(patches, regions[patches])
+
+
+@dataclass(frozen=True)
+class SegmentedTile:
+    """A tile's voxels with their links and segments. Making one needs no trained model."""
+
+    voxels: Voxels
+    voxel_size: float
+    graph: VoxelGraph
+    partition: Partition

@@ -1,0 +1,1 @@
+"""Files that are whole or absent: arrays, checkpoints, journals, and their format versions."""

@@ -1,0 +1,82 @@
+"""The processes that train one network together. Alone, each method does next to nothing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from stages.runtime import torchrun
+
+PATIENCE = timedelta(days=1)
+"""The leader may be waiting for a lock. torchrun ends the others if it dies."""
+
+
+class _Step(nn.Module):
+    """A training step as a module, since DistributedDataParallel sees only a `forward`."""
+
+    def __init__(self, network: nn.Module, losses: Callable[[Any], dict[str, Tensor]]) -> None:
+        super().__init__()
+        self.network, self.losses = network, losses
+
+    def forward(self, batch: Any) -> dict[str, Tensor]:
+        return self.losses(batch)
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this is the first process, which alone holds the lock and writes the artifact."""
+        return self.rank == 0
+
+    def broadcast(self, value: Any) -> Any:
+        """Return the leader's `value` in every process."""
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def wait(self) -> None:
+        if self.size > 1:
+            dist.barrier()
+
+    def mean(self, values: Tensor) -> list[float]:
+        if self.size > 1:
+            dist.all_reduce(values)
+        return (values / self.size).tolist()
+
+    def sharing_gradients(
+        self, network: nn.Module, losses: Callable[[Any], dict[str, Tensor]]
+    ) -> Callable[[Any], dict[str, Tensor]]:
+        if self.size == 1:
+            return losses
+        return nn.parallel.DistributedDataParallel(_Step(network, losses))
+
+    def share_buffers(self, network: nn.Module) -> None:
+        """Give every process the leader's running statistics, since each saw its own batches."""
+        for buffer in network.buffers() if self.size > 1 else ():
+            dist.broadcast(buffer, 0)
+
+
+ALONE = ProcessGroup()
+
+
+@contextmanager
+def torchrun_group(device: torch.device) -> Iterator[ProcessGroup]:
+    if torchrun.world_size() == 1:
+        yield ALONE
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    yield ProcessGroup(torchrun.rank(), torchrun.world_size())
+    # Not after an error: NCCL would wait for the others, which are waiting for this process.
+    dist.destroy_process_group()

@@ -1,0 +1,75 @@
+"""The one door from scenes to training: only points of a seen class pass it.
+
+Whatever training derives (origin, voxel size, ranges, heights, neighbours) comes after this, so
+no other point can leave a trace in a weight.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stages.clouds.cloud import Cloud
+from stages.config.settings import Settings
+from stages.runtime.errors import InputError
+from stages.runtime.sampling import evenly_spaced
+
+UNLABELLED, UNSEEN = -1, -2
+
+
+@dataclass(frozen=True)
+class SeenScene:
+    number: int
+    """The scene's place in the training split."""
+    cloud: Cloud
+    labels: np.ndarray
+    """(N,) positions among the seen classes."""
+    rows: np.ndarray
+    """(N,) each point's index in the whole scene."""
+
+
+@dataclass(frozen=True)
+class TrainingSplit:
+    """The training scenes, wherever they are stored, and the settings that say what is seen."""
+
+    settings: Settings
+    scenes: dict[str, dict[str, int]]
+    """Each scene's name, in order, with its number of points by label id."""
+    read: Callable[[str], Cloud]
+    """Returns a whole scene with all its labels. Only what the setting allows may call it."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.scenes)
+
+    def seen_scene_numbers(self, limit: int) -> list[int]:
+        """Return the places of at most `limit` of the scenes that have a seen point."""
+        ids = [str(id_) for entry in self.settings.seen_classes for id_ in entry.ids]
+        counts = self.scenes.values()
+        numbers = [n for n, own in enumerate(counts) if not own.keys().isdisjoint(ids)]
+        if not numbers:
+            found = ", ".join(sorted(set().union(*counts), key=int)[:30])
+            raise InputError(
+                f"No training point has a seen class's id; their ids are {found}. "
+                "Check label_field and the classes' ids."
+            )
+        return evenly_spaced(numbers, limit)
+
+    def seen_scenes(self, numbers: Sequence[int]) -> Iterator[SeenScene]:
+        """Yield scenes without any point that is not of a seen class."""
+        names = self.names
+        for number in numbers:
+            cloud = self.read(names[number])
+            labels = cloud.labels(self.settings.seen_classes)
+            rows = np.flatnonzero(labels >= 0)
+            yield SeenScene(number, replace(cloud.take(rows), ids=None), labels[rows], rows)
+
+    def marked_scenes(self, numbers: Sequence[int]) -> Iterator[SeenScene]:
+        """Yield whole scenes whose other points are marked UNSEEN or UNLABELLED, so that crops
+        which hold them can be rejected. This exception is for the setting `published` alone."""
+        names = self.names
+        for number in numbers:
+            cloud = self.read(names[number])
+            labels = cloud.labels(self.settings.classes)
+            labels[labels >= len(self.settings.seen_classes)] = UNSEEN
+            yield SeenScene(number, replace(cloud, ids=None), labels, np.arange(len(cloud)))

@@ -1,0 +1,1 @@
+"""The paper's calibration, which takes η from the probability of every seen class."""

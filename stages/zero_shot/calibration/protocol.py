@@ -1,0 +1,54 @@
+"""What a model asks of a calibration, and what a calibration may be fitted on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from stages.config.settings import CalibrationSettings, Settings
+from stages.encoders.encoded_tile import EncodedTile
+from stages.evidence.examples import Examples
+from stages.evidence.knowledge import Knowledge
+from stages.storage.checkpoint import Checkpoint
+from stages.training.folders import TrainingFolders
+from stages.zero_shot.classifier import Classifier, ClassifierOutputs
+
+
+@dataclass(frozen=True)
+class CalibrationInputs:
+    """All that earlier stages offer. Each method takes what it needs."""
+
+    settings: Settings
+    classifier: Classifier
+    examples: Examples
+    knowledge: Knowledge
+    tiles: Iterable[tuple[EncodedTile, np.ndarray]]
+    """Training tiles with their (V,) seen labels. They are encoded as they are asked for."""
+    folders: TrainingFolders
+
+
+class Calibration(Protocol):
+    """Turns the classifier's logits into scores in which the unseen classes get their due."""
+
+    @property
+    def options(self) -> CalibrationSettings: ...
+
+    @classmethod
+    def fit(cls, inputs: CalibrationInputs) -> "Calibration": ...
+
+    def novelty(self, tile: EncodedTile) -> np.ndarray:
+        """Return (V,) values from 0 to 1 that say how unlike the seen classes each voxel is.
+
+        This is the slow half. It does not depend on the classifier, so it outlives teaching.
+        """
+
+    def scores(
+        self, tile: EncodedTile, novelty: np.ndarray, outputs: ClassifierOutputs
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return (V, classes) scores, of which the highest wins, and the (V,) uncertainty."""
+
+    def checkpoint(self) -> Checkpoint: ...
+
+    @classmethod
+    def restore(cls, checkpoint: Checkpoint, classifier: Classifier) -> "Calibration": ...
