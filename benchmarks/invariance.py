@@ -26,12 +26,16 @@ def variants(model: Model, cloud: Cloud) -> dict[str, np.ndarray]:
     tiled = model.with_options(ModelOptions(tile_voxels=5000))
     slope = np.outer(xyz[:, 0] - xyz[:, 0].min(), [0, 0, 0.15])
     return {
-        "as it is": model.predict(cloud),
-        "moved": model.predict(replace(cloud, xyz=xyz + np.array([770_000, 6_277_000, 300]))),
-        "shuffled": model.predict(cloud.take(order))[np.argsort(order)],
-        "in tiles of 5,000 voxels": tiled.predict(cloud),
-        "in hundredths of a foot": model.predict(replace(cloud, xyz=(xyz / FOOT).round(2) * FOOT)),
-        "on a 15% slope": model.predict(replace(cloud, xyz=xyz + slope)),
+        "as it is": model.predict(cloud).points,
+        "moved": model.predict(
+            replace(cloud, xyz=xyz + np.array([770_000, 6_277_000, 300]))
+        ).points,
+        "shuffled": model.predict(cloud.take(order)).points[np.argsort(order)],
+        "in tiles of 5,000 voxels": tiled.predict(cloud).points,
+        "in hundredths of a foot": model.predict(
+            replace(cloud, xyz=(xyz / FOOT).round(2) * FOOT)
+        ).points,
+        "on a 15% slope": model.predict(replace(cloud, xyz=xyz + slope)).points,
     }
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -22,9 +22,14 @@ from e3dpc_cli.terminal import complain, print_json, print_table, say
 ModelPath = Annotated[
     Path, typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
 ]
-Units = Annotated[
-    Literal["m", "cm", "mm", "ft", "us-ft", "in"] | None,
-    typer.Option(metavar="UNIT", help=UNITS_HELP),
+Units = Annotated[str | None, typer.Option(metavar="UNIT", help=UNITS_HELP)]
+Columns = Annotated[
+    str,
+    typer.Option(
+        metavar="A,B",
+        help="The columns of text, .npy and .bin files, as in id,x,y,z,intensity.",
+        show_default=False,
+    ),
 ]
 Up = Annotated[
     str | None,
@@ -45,6 +50,7 @@ def predict(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the labelled files go.")],
     units: Units = None,
     up: Up = None,
+    columns: Columns = "",
     min_confidence: Annotated[
         float, typer.Option(min=0, max=1, help="Below this, the label is -1.")
     ] = 0.0,
@@ -90,13 +96,13 @@ def predict(
     """
     from stages import predict as stage
     from stages.artifacts.models import open_model
-    from stages.clouds.frame import Frame
+    from stages.clouds.read_options import ReadOptions
     from stages.model.protocol import ModelOptions
     from stages.runtime.device import pick_device
 
     model = open_model(model_path, pick_device(device))
     options = stage.PredictOptions(
-        Frame.stated(units, up),
+        ReadOptions(units, up, tuple(comma_list(columns))),
         ModelOptions(tile_voxels, category, front),
         min_confidence=min_confidence,
         color=color,
@@ -127,8 +133,11 @@ def predict(
             for label, name in enumerate(card.names)
         ]
         if unlabelled := sum(output["unlabelled"] for output in batch.outputs):
-            rows.append(["(NaN, or below --min-confidence)", -1, f"{unlabelled:,}"])
+            rows.append(["(NaN, noise, or below --min-confidence)", -1, f"{unlabelled:,}"])
         print_table(["Class", "Label", "Points"], rows)
+        if fits := [(o["fit"], o["input"]) for o in batch.outputs if o["fit"] is not None]:
+            worst, name = min(fits)
+            say(f"Fit to the model's training data: {worst:.2f} at worst, in {name} (1 is best).")
         say(f"Labelled {len(batch.outputs)} files into {out}; {len(batch.errors)} failed.")
     for error in batch.errors:
         complain(error)
@@ -144,6 +153,7 @@ def teach(
     out: ModelOut,
     units: Units = None,
     up: Up = None,
+    columns: Columns = "",
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -152,9 +162,11 @@ def teach(
     Example: e3dpc teach --model model.e3dpc --points clicks.csv --out taught.e3dpc
     """
     from stages import teach as stage
-    from stages.clouds.frame import Frame
+    from stages.clouds.read_options import ReadOptions
 
-    card = stage.teach(model_path, points, out, Frame.stated(units, up), device)
+    card = stage.teach(
+        model_path, points, out, ReadOptions(units, up, tuple(comma_list(columns))), device
+    )
     if as_json:
         print_json(
             {

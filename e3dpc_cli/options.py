@@ -28,7 +28,7 @@ _place = functools.partial(_option, "Workdir")
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 Force = Annotated[bool, typer.Option("--force", help="Rerun even what is current.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-UNITS_HELP = "Of files that do not say: m, cm, mm, ft, us-ft or in."
+UNITS_HELP = "m, cm, mm, ft, us-ft or in; or a horizontal and a vertical one, as in m,ft."
 ShardText = Annotated[
     str | None,
     typer.Option(
@@ -73,6 +73,7 @@ class Shared:
         _data(metavar="A,B", help="Other unseen classes, or 'none' for a supervised run."),
     ] = None
     units: Annotated[str | None, _data(metavar="UNIT", help=UNITS_HELP)] = None
+    up: Annotated[str | None, _data(metavar="AXIS", help="The scans' up axis, such as +y.")] = None
     setting: Annotated[
         str | None,
         _setting(
@@ -132,7 +133,17 @@ class Shared:
 
         if self.word_vectors and self.text_model:
             raise InputError("Give --word-vectors or --text-model, not both.")
-        names = ("dataset", "source", "splits", "holdout", "unseen", "units", "setting", "seed")
+        names = (
+            "dataset",
+            "source",
+            "splits",
+            "holdout",
+            "unseen",
+            "units",
+            "up",
+            "setting",
+            "seed",
+        )
         flags = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         if self.word_vectors:
             flags["vectors"] = {"word_vectors": self.word_vectors}

@@ -15,7 +15,7 @@ from stages import predict as predict_stage
 from stages.artifacts.models import open_model
 from stages.clouds.cloud import Cloud
 from stages.clouds.formats import open_cloud
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.clouds.spool import spooled
 from stages.evidence.clicks import ClickedCloud
 from stages.model import protocol
@@ -40,6 +40,8 @@ class Prediction:
     """(N,) the probability of that class, from 0 to 1."""
     uncertainty: NDArray[np.float32]
     """(N,) how unlike the training data the point is, from 0 to 1."""
+    fit: float | None
+    """From 0 to 1, how much the whole cloud is like the training data, if that was measured."""
 
 
 def load(path: AnyPath, device: str = "auto") -> "Model":
@@ -74,6 +76,7 @@ class Model:
         returns: ArrayLike | None = None,
         units: str | None = None,
         up: str | None = None,
+        columns: str | Iterable[str] = (),
         min_confidence: float = 0.0,
         tile_voxels: int | None = None,
         category: str | None = None,
@@ -86,10 +89,11 @@ class Model:
         """
         model = self._model.with_options(ModelOptions(tile_voxels, category, front))
         channels = {"color": color, "intensity": intensity, "returns": returns}
-        cloud = _cloud(xyz, channels, Frame.stated(units, up))
+        cloud = _cloud(xyz, channels, self._reading(units, up, columns))
         with _apart_from_caller():
-            labelling = Labelling(model.card, model.predict(cloud), min_confidence)
-        return Prediction(**labelling.fields())
+            result = model.predict(cloud)
+        fields = Labelling(model.card, result.points, min_confidence).fields()
+        return Prediction(fields["label"], fields["confidence"], fields["uncertainty"], result.fit)
 
     def predict_files(
         self,
@@ -98,6 +102,7 @@ class Model:
         *,
         units: str | None = None,
         up: str | None = None,
+        columns: str | Iterable[str] = (),
         min_confidence: float = 0.0,
         color: bool = False,
         classification: bool = False,
@@ -115,12 +120,12 @@ class Model:
         """
         patterns = [inputs] if isinstance(inputs, str | PathLike) else inputs
         options = predict_stage.PredictOptions(
-            Frame.stated(units, up),
+            self._reading(units, up, columns),
             ModelOptions(tile_voxels, category, front),
             min_confidence=min_confidence,
             color=color,
             classification=classification,
-            only_classes=(only_classes,) if isinstance(only_classes, str) else tuple(only_classes),
+            only_classes=_names(only_classes),
             laz=laz,
             view=view,
             force=force,
@@ -143,19 +148,20 @@ class Model:
         returns: ArrayLike | None = None,
         units: str | None = None,
         up: str | None = None,
+        columns: str | Iterable[str] = (),
     ) -> "Model":
         """Return a new model that has learnt from clicked points. A new name adds a class.
 
         Give a cloud as to `predict`, and `clicks` from each class's name to the indices of some
         of its points. Or give only the path of a clicks file, as `e3dpc teach` reads it.
         """
-        stated = Frame.stated(units, up)
+        options = self._reading(units, up, columns)
         clicked: Iterable[ClickedCloud]
         if clicks is not None:
             channels = {"color": color, "intensity": intensity, "returns": returns}
-            clicked = [ClickedCloud.at_rows(_cloud(xyz, channels, stated), clicks)]
+            clicked = [ClickedCloud.at_rows(_cloud(xyz, channels, options), clicks)]
         elif isinstance(xyz, str | PathLike):
-            clicked = read_clicks(Path(xyz), self._model.card, stated)
+            clicked = read_clicks(Path(xyz), self._model.card, options)
         else:
             raise InputError("Give clicks, as in {'hedge': [17, 4023]}, or a clicks file's path.")
         with _apart_from_caller():
@@ -166,13 +172,26 @@ class Model:
         require_model_path(Path(path))
         self._model.checkpoint().save(Path(path))
 
+    def _reading(
+        self, units: str | None, up: str | None, columns: str | Iterable[str]
+    ) -> ReadOptions:
+        return self._model.card.reading(ReadOptions(units, up, _names(columns)))
 
-def _cloud(xyz: ArrayLike | AnyPath, channels: dict[str, ArrayLike | None], stated: Frame) -> Cloud:
+
+def _names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """Return names from a list, or from one text with commas, as the command takes them."""
+    names = given.split(",") if isinstance(given, str) else given
+    return tuple(name.strip() for name in names if name.strip())
+
+
+def _cloud(
+    xyz: ArrayLike | AnyPath, channels: dict[str, ArrayLike | None], options: ReadOptions
+) -> Cloud:
     if not isinstance(xyz, str | PathLike):
-        return Cloud.from_arrays(xyz, channels, stated)
+        return Cloud.from_arrays(xyz, channels, options)
     if given := [name for name, values in channels.items() if values is not None]:
         raise InputError(f"{given[0]} goes with arrays. A file brings its own channels.")
-    return spooled(open_cloud(Path(xyz)), stated, None)
+    return spooled(open_cloud(Path(xyz), options.columns), options, None)
 
 
 @contextmanager

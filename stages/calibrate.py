@@ -59,7 +59,7 @@ def _work(job: Job) -> None:
     calibration.checkpoint().save(job.out / checkpoint.FILE_NAME)
     index = SceneIndex.of(workdir)
     card = ModelCard.of(settings, index.id_counts(list(index.counts)))
-    write_json(job.out / CARD_FILE, card.model_dump())
+    write_json(job.out / CARD_FILE, card.model_dump(exclude={"conventions"}))
 
 
 def _reference_tiles(workdir: Workdir) -> Iterator[tuple[EncodedTile, np.ndarray]]:

@@ -87,7 +87,7 @@ def _counts_path(job: Job, name: str) -> Path:
 
 def _label_scene(job: Job, model: Model, name: str) -> None:
     cloud = read_scene(job.workdir, name)
-    labelling = Labelling(model.card, model.predict(cloud))
+    labelling = Labelling(model.card, model.predict(cloud).points)
     write_arrays(scene_path(job.out / "predictions", name), labelling.fields())
     tally = Tally(model.card.names, len(job.settings.scored_as_seen))
     tally.add(cloud.labels(job.settings.classes), labelling.predictions)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stages.clouds.formats import open_cloud
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.clouds.spool import scratch_array, spooled
 from stages.datasets.submissions import kitti_labels
 from stages.model.prediction import PREDICTION
@@ -36,7 +36,7 @@ NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @dataclass(frozen=True)
 class PredictOptions:
-    frame: Frame = field(default_factory=Frame)
+    read: ReadOptions = field(default_factory=ReadOptions)
     model: ModelOptions = field(default_factory=ModelOptions)
     min_confidence: float = 0.0
     color: bool = False
@@ -117,12 +117,12 @@ def _label_file(
     if kitti_file and kitti_file.exists() and not target.exists() and not options.force:
         raise InputError(f"{kitti_file} exists. Choose another folder, or replace it with --force.")
 
-    file = open_cloud(path)
+    file = open_cloud(path, options.read.columns)
     target.parent.mkdir(parents=True, exist_ok=True)
-    cloud = spooled(file, options.frame, target.parent)
+    cloud = spooled(file, model.card.reading(options.read), target.parent)
     predictions = scratch_array((len(cloud),), PREDICTION, target.parent)
     with progress(path.name, len(cloud)) as advance:
-        model.predict(cloud, predictions, advance)
+        fit = model.predict(cloud, predictions, advance).fit
 
     labelling = Labelling(model.card, predictions, options.min_confidence)
     additions = Additions(labelling, source_mark(path), options.color, classified)
@@ -149,4 +149,5 @@ def _label_file(
         "points": len(cloud),
         "unlabelled": unlabelled,
         "classes": classes,
+        "fit": fit,
     }

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stages.artifacts.models import open_model
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.model.card import ModelCard
 from stages.model.clicks_file import read_clicks
 from stages.model.model_file import require_model_path
@@ -12,7 +12,7 @@ from stages.runtime.errors import InputError
 
 
 def teach(
-    model_path: Path, points: Path, out: Path, stated: Frame, device: str = "auto"
+    model_path: Path, points: Path, out: Path, options: ReadOptions, device: str = "auto"
 ) -> ModelCard:
     """Write a taught copy of a model to `out`, and return its card."""
     if out.exists() and model_path.exists() and out.samefile(model_path):
@@ -21,6 +21,6 @@ def teach(
         )
     require_model_path(out)
     model = open_model(model_path, pick_device(device))
-    taught = model.teach(read_clicks(points, model.card, stated))
+    taught = model.teach(read_clicks(points, model.card, options))
     taught.checkpoint().save(out)
     return taught.card

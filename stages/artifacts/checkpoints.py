@@ -7,6 +7,7 @@ import numpy as np
 
 from stages.artifacts.stage import STAGES
 from stages.artifacts.workdir import Workdir
+from stages.clouds.read_options import dataset_conventions
 from stages.encoders.backbone import Backbone
 from stages.evidence.examples import EXAMPLES_FILE, Examples
 from stages.evidence.knowledge import Knowledge
@@ -30,7 +31,8 @@ def load_checkpoint(workdir: Workdir, stage: str) -> Checkpoint:
 def load_card(workdir: Workdir) -> ModelCard:
     path = workdir.require("calibrate") / CARD_FILE
     version = workdir.format_version("calibrate")
-    return ModelCard(**migrated("card", json.loads(path.read_bytes()), version, path))
+    stored = migrated("card", json.loads(path.read_bytes()), version, path)
+    return ModelCard(**stored | {"conventions": dataset_conventions(workdir.settings)})
 
 
 def load_backbone(workdir: Workdir) -> Backbone:

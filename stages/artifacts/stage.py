@@ -67,6 +67,8 @@ def _preprocess(settings: Settings) -> Dependencies:
         "splits": settings.splits or {k: list(v) for k, v in table.splits.items()},
         "label_field": table.label_field,
         "units": settings.units or table.units,
+        "up": settings.up or table.up,
+        "columns": list(table.columns),
         "parts": [[name, len(parts)] for name, parts in (table.categories or {}).items()],
     }
 

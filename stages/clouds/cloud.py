@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stages.clouds.frame import UPRIGHT_METRES, Frame
+from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.config.dataset_file import ClassEntry
 from stages.runtime.errors import InputError
 
@@ -28,14 +29,14 @@ class Cloud:
     """Each (N, width). `returns` is the return number and the number of returns."""
     ids: np.ndarray | None = None
     """(N,) the dataset's own label ids, if it has labels."""
-    frame: Frame = UPRIGHT_METRES
+    frame: Frame = Frame()
     """How `xyz` came from the source's own coordinates."""
     name: str = "The cloud"
     """What messages call it."""
 
     @classmethod
     def from_arrays(
-        cls, xyz: ArrayLike, channels: Mapping[str, ArrayLike | None], frame: Frame
+        cls, xyz: ArrayLike, channels: Mapping[str, ArrayLike | None], options: ReadOptions
     ) -> "Cloud":
         """Check a caller's arrays, and return them as a cloud. They are never written to."""
         points = _checked("xyz", xyz, 3)
@@ -49,6 +50,7 @@ class Cloud:
         for name, values in given.items():
             if len(values) != len(points):
                 raise InputError(f"{name} has {len(values):,} rows, but xyz has {len(points):,}.")
+        frame = options.frame(cls.name, None)
         return cls(frame.apply(points), given, frame=frame)
 
     def __len__(self) -> int:

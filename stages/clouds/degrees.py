@@ -14,7 +14,7 @@ TALLER_THAN_WIDE = 100
 def refuse_degrees(cloud: Cloud) -> None:
     """Refuse a cloud of no stated unit that is a needle, as degrees with heights in metres are."""
     xyz = cloud.xyz[:CHUNK]
-    if cloud.frame.metres or len(xyz) < LEAST_POINTS:
+    if "horizontal" not in cloud.frame.assumed or len(xyz) < LEAST_POINTS:
         return
     low, high = (
         np.array([end.reduce(axis) for axis in xyz.T], float) for end in (np.fmin, np.fmax)

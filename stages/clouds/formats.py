@@ -1,7 +1,6 @@
-"""Opening a cloud by its extension, and finding clouds in folders and globs."""
+"""Opening a cloud by its extension."""
 
-import glob
-import os
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from stages.clouds.cloud import Cloud
 from stages.clouds.degrees import refuse_degrees
 from stages.clouds.fields import find_field
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.clouds.source import CloudFile
 from stages.runtime.errors import InputError, reading
 
@@ -27,7 +26,7 @@ FORMATS = {
 } | dict.fromkeys((".xyz", ".pts", ".csv", ".txt", ".asc"), ("UTF-8 text", "headerless.open_text"))
 
 
-def open_cloud(path: Path) -> CloudFile:
+def open_cloud(path: Path, columns: Sequence[str] = ()) -> CloudFile:
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path} is not in a known format: {', '.join(FORMATS)}.")
     kind, reader = FORMATS[path.suffix.lower()]
@@ -46,15 +45,15 @@ def open_cloud(path: Path) -> CloudFile:
 
 def read_cloud(
     path: Path,
-    units: str | None = None,
+    options: ReadOptions = ReadOptions(),
     label_field: str | None = None,
     labels_required: bool = True,
 ) -> Cloud:
     """Read a whole file into memory, in metres."""
-    file = open_cloud(path)
+    file = open_cloud(path, options.columns)
     if label_field and not labels_required and not find_field(next(file.chunks()), label_field):
         label_field = None
-    parts = list(file.clouds(Frame.stated(units, None), label_field))
+    parts = list(file.clouds(options, label_field))
     refuse_degrees(parts[0])
     return replace(
         parts[0],
@@ -64,22 +63,3 @@ def read_cloud(
         },
         ids=np.concatenate([p.ids for p in parts if p.ids is not None]) if label_field else None,
     )
-
-
-def find_clouds(pattern: str, root: Path = Path()) -> list[Path]:
-    """Return the clouds that a file name, a folder or a glob stands for.
-
-    Extensions match in any case.
-    """
-    named = Path(os.path.normpath(root / Path(pattern).expanduser()))
-    if named.is_file():
-        return [named]
-    if named.is_dir():
-        root, pattern = named, "**/*"
-    stem, extension = os.path.splitext(pattern)  # noqa: PTH122
-    if extension.lower() in FORMATS:
-        pattern = stem + "".join(f"[{letter.lower()}{letter.upper()}]" for letter in extension)
-    # Unlike Path.glob, this takes absolute patterns and leaves hidden files out.
-    matches = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-    paths = (Path(os.path.normpath(root / match)) for match in matches)
-    return sorted(path for path in paths if path.suffix.lower() in FORMATS and path.is_file())

@@ -32,28 +32,41 @@ def axis_vector(text: str) -> np.ndarray:
     return np.array([float(f"{sign}1") if letter == other else 0.0 for other in "xyz"])
 
 
+def unit_lengths(text: str) -> tuple[float, ...]:
+    """Return the length of a unit such as `ft`, or of both in `m,ft`: horizontal and vertical."""
+    names = [name.strip().lower() for name in str(text).split(",")]
+    if len(names) > 2 or not METRES.keys() >= set(names):
+        raise unknown("unit", text, METRES)
+    return tuple(METRES[name] for name in names)
+
+
+def unit_name(metres: tuple[float, float]) -> str:
+    """Return the `--units` value of a horizontal and a vertical length."""
+    names = (
+        next((name for name, known in METRES.items() if abs(known / own - 1) < 1e-7), f"{own:g} m")
+        for own in metres
+    )
+    return ",".join(dict.fromkeys(names))
+
+
 @dataclass(frozen=True)
 class Frame:
-    """What a file or its user has stated. What nobody has stated is None, and is taken to be
-    metres and z up until a model's checks say otherwise."""
+    """The units and the up axis that a cloud was read with, and which of them are only assumed."""
 
-    metres: tuple[float, float] | None = None
+    metres: tuple[float, float] = (1.0, 1.0)
     """The lengths of the horizontal and the vertical unit."""
-    up: str | None = None
-
-    @classmethod
-    def stated(cls, units: str | None, up: str | None) -> "Frame":
-        """Return the frame of `--units` and `--up`."""
-        if units is not None and units not in METRES:
-            raise unknown("unit", units, METRES)
-        metres = None if units is None else (METRES[units], METRES[units])
-        return cls(metres, None if up is None else axis_name(up))
+    up: str = "+z"
+    assumed: frozenset[str] = frozenset()
+    """Those of `horizontal`, `vertical` and `up` that neither the file nor its user has stated.
+    A model's checks may doubt them."""
+    insisted: bool = True
+    """Whether the user has stated both the units and the axis. No check then refuses the cloud."""
 
     @property
     def matrix(self) -> np.ndarray:
         """The (3, 3) matrix that takes rows of the file's coordinates to a cloud's."""
-        across, up = self.metres or (1.0, 1.0)
-        axes = map(axis_vector, UPRIGHT_AXES[self.up or "+z"])
+        across, up = self.metres
+        axes = map(axis_vector, UPRIGHT_AXES[self.up])
         return np.column_stack(list(axes)) * [across, across, up]
 
     def apply(self, xyz: np.ndarray) -> np.ndarray:
@@ -63,6 +76,3 @@ class Frame:
             return xyz
         sources = np.abs(matrix).argmax(axis=0)
         return xyz.take(sources, axis=1) * matrix[sources, range(3)]
-
-
-UPRIGHT_METRES = Frame((1.0, 1.0), "+z")

@@ -32,7 +32,9 @@ def open_las(path: Path) -> CloudFile:
             names = [name for name in points.point_format.dimension_names if name not in set("XYZ")]
             yield scaled | {name: np.asarray(points[name]) for name in names}
 
-    return CloudFile(path, header.point_count, chunks, _stated_metres(path, header))
+    return CloudFile(
+        path, header.point_count, chunks, _stated_metres(path, header), has_las_classes=True
+    )
 
 
 def read_header(path: Path) -> laspy.LasHeader:
@@ -61,7 +63,7 @@ def point_chunks(path: Path) -> Iterator[laspy.ScaleAwarePointRecord]:
         yield from reader.chunk_iterator(CHUNK)
 
 
-def _stated_metres(path: Path, header: laspy.LasHeader) -> tuple[float, float] | None:
+def _stated_metres(path: Path, header: laspy.LasHeader) -> tuple[float, float | None] | None:
     keys = {
         key.id: key.value_offset
         for record in header.vlrs.get("GeoKeyDirectoryVlr")
@@ -88,4 +90,4 @@ def _stated_metres(path: Path, header: laspy.LasHeader) -> tuple[float, float] |
         vertical = pyproj.database.get_codes("EPSG", "VERTICAL_CRS")
         if str(keys[VERTICAL_CRS]) in vertical:
             up = pyproj.CRS.from_epsg(keys[VERTICAL_CRS]).axis_info[0].unit_conversion_factor
-    return (across, up or across) if across else None
+    return (across, up) if across else None

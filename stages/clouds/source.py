@@ -8,7 +8,7 @@ import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.fields import Fields, to_cloud
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.runtime.errors import InputError
 
 CHUNK = 1_000_000
@@ -21,8 +21,12 @@ class CloudFile:
     count: int
     chunks: Callable[[], Iterator[Fields]]
     """Every field of every point, in the file's order and units."""
-    stated_metres: tuple[float, float] | None = None
-    """The horizontal and the vertical unit, if the file says."""
+    stated_metres: tuple[float, float | None] | None = None
+    """The horizontal and the vertical unit, as far as the file says."""
+    color_limits: tuple[float, float] | None = None
+    """The values of no colour and of full colour, if the file says."""
+    has_las_classes: bool = False
+    """Whether `classification` means what the LAS standard says."""
 
     def __post_init__(self) -> None:
         if self.count == 0:
@@ -30,7 +34,7 @@ class CloudFile:
 
     @classmethod
     def of_fields(
-        cls, path: Path, fields: Fields, stated_metres: tuple[float, float] | None = None
+        cls, path: Path, fields: Fields, stated_metres: tuple[float, float | None] | None = None
     ) -> "CloudFile":
         count = len(next(iter(fields.values())))
 
@@ -45,11 +49,21 @@ class CloudFile:
         chunks = list(self.chunks())
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
-    def clouds(self, stated: Frame, label_field: str | None = None) -> Iterator[Cloud]:
-        """Yield the file a chunk at a time. The user's unit serves a file that states none."""
-        frame = replace(stated, metres=self.stated_metres or stated.metres)
+    def clouds(self, options: ReadOptions, label_field: str | None = None) -> Iterator[Cloud]:
+        """Yield the file a chunk at a time. Withheld and noise points lose their position, so
+        that they shape nothing, train nothing, and get no label."""
+        frame = options.frame(self.path, self.stated_metres)
         for fields in self.chunks():
-            yield to_cloud(self.path, fields, frame, label_field)
+            cloud = to_cloud(self.path, fields, frame, label_field)
+            if self.color_limits and "color" in cloud.channels:
+                low, high = self.color_limits
+                color = (cloud.channels["color"].astype(np.float32) - low) / (high - low)
+                cloud = replace(cloud, channels=cloud.channels | {"color": color})
+            if self.has_las_classes:
+                is_noise = np.isin(fields["classification"], options.conventions.noise_classes)
+                if (ignored := is_noise | (fields["withheld"] != 0)).any():
+                    cloud = replace(cloud, xyz=np.where(ignored[:, None], np.nan, cloud.xyz))
+            yield cloud
 
 
 def check_claim(claimed: int, room: float) -> None:

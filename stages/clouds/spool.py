@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.clouds.source import CHUNK, CloudFile
 
 
@@ -24,9 +24,9 @@ def scratch_array(shape: tuple[int, ...], dtype: np.dtype, folder: Path | None) 
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
-def spooled(file: CloudFile, stated: Frame, folder: Path | None) -> Cloud:
+def spooled(file: CloudFile, options: ReadOptions, folder: Path | None) -> Cloud:
     """Return a file's cloud. Its temporary files have no names, and vanish with the arrays."""
-    parts = file.clouds(stated)
+    parts = file.clouds(options)
     if file.count <= CHUNK:
         return next(parts)
     with ExitStack() as stack:

@@ -17,7 +17,14 @@ from stages.config.strict import OneOrMore, Strict
 from stages.runtime.errors import InputError, unknown
 
 Channel = Literal["color", "intensity", "returns"]
-Units = Literal["m", "cm", "mm", "ft", "us-ft", "in"]
+Units = Annotated[
+    str,
+    StringConstraints(
+        to_lower=True, pattern=r"(?i)^(m|cm|mm|ft|us-ft|in)(, ?(m|cm|mm|ft|us-ft|in))?$"
+    ),
+]
+"""One unit, or the horizontal and the vertical one, as in `m,ft`."""
+Axis = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[+-]?[xyzXYZ]$")]
 ClassName = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$")
 ]
@@ -43,6 +50,8 @@ class DatasetFile(Strict):
     splits: dict[FolderName, OneOrMore[str]] = Field(default_factory=dict)
     holdout: FolderName = "val"
     units: Units | None = None
+    up: Axis | None = None
+    columns: OneOrMore[str] = ()
     voxel_size: PositiveFloat | None = None
     channels: OneOrMore[Channel] | None = None
 

@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from stages.config.dataset_file import (
+    Axis,
     Channel,
     ClassEntry,
     DatasetFile,
@@ -275,6 +276,8 @@ class Settings(Strict):
     """The split that `run` scores, by default the dataset's."""
     units: Units | None = None
     """The unit of files that state none. It overrides the dataset file's."""
+    up: Axis | None = None
+    """The up axis of your own scans, by default the dataset file's, or else `+z`."""
     unseen: OneOrMore[str] | None = None
     """The unseen classes, in place of those that the dataset marks."""
     setting: Literal["names", "described", "transductive", "published"] | None = None

@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.formats import find_clouds, read_cloud
+from stages.clouds.finding import find_clouds
+from stages.clouds.formats import read_cloud
+from stages.clouds.read_options import ReadOptions, dataset_conventions
 from stages.config.settings import Settings
 from stages.datasets.listing import Listing, SceneSource
 from stages.runtime.errors import InputError
@@ -25,7 +27,16 @@ def list_scenes(source: Path, settings: Settings) -> Listing:
     names = _scene_names(set().union(*found.values()), source)
     # Only a split to submit may be without labels.
     labelled = set().union(*(paths for split, paths in found.items() if split != "test"))
-    read = partial(_read, table.label_field, settings.units or table.units)
+    read = partial(
+        _read,
+        table.label_field,
+        ReadOptions(
+            settings.units or table.units,
+            settings.up or table.up,
+            table.columns,
+            dataset_conventions(settings),
+        ),
+    )
     return Listing(
         {name: SceneSource((p,), partial(read, p, p in labelled)) for p, name in names.items()},
         {split: sorted(names[path] for path in paths) for split, paths in found.items()},
@@ -45,6 +56,6 @@ def _scene_names(paths: set[Path], source: Path) -> dict[Path, str]:
 
 
 def _read(
-    label_field: str, units: str | None, path: Path, required: bool, notes: list[str]
+    label_field: str, options: ReadOptions, path: Path, required: bool, notes: list[str]
 ) -> Cloud:
-    return read_cloud(path, units, label_field, labels_required=required)
+    return read_cloud(path, options, label_field, labels_required=required)

@@ -7,27 +7,54 @@ from stages.geometry.grid import group_means
 
 Ranges = dict[str, tuple[float, float]]
 
+FULL_COLORS = (1.0, 255.0, 1023.0, 4095.0, 65535.0)
+"""Floats, and 8, 10, 12 and 16 bits."""
+OVERSHOOT = 1.2
+BRIGHTEST = 100
+"""The most that an intensity counts for, as a multiple of the mean."""
+SAMPLED_ROWS = 50_000
+
 
 def channel_ranges(cloud: Cloud) -> Ranges:
     """Return the zero and the unit of each channel that says something.
 
-    A constant one is left out.
+    A constant one is left out. No few values, however wild, change a range, and points without
+    a position do not count.
     """
     ranges = {}
     for name, values in cloud.channels.items():
-        low = float(np.fmin.reduce(values, axis=None))
-        high = float(np.fmax.reduce(values, axis=None))
-        if not high > low:
+        rows = slice(None, None, len(cloud) // SAMPLED_ROWS + 1)
+        sample = values[rows][cloud.take(rows).finite()]
+        sample = sample[np.isfinite(sample)]
+        if not sample.size or sample.min() == sample.max():
             continue
         if name == "color":
-            ranges[name] = (0.0, 1.0 if high <= 1 else 255.0 if high <= 255 else 65535.0)
+            ranges[name] = (0.0, full_color(sample))
         elif name == "intensity":
-            # Sensors share no scale, so intensity counts relative to the cloud's mean.
-            zero = min(low, 0.0)
-            ranges[name] = (zero, float(np.nanmean(values, dtype=np.float64)) - zero)
+            ranges[name] = _intensity_range(values[cloud.finite()], sample)
         else:
             ranges[name] = (0.0, 1.0)
     return ranges
+
+
+def full_color(values: np.ndarray) -> float:
+    """Return the value that stands for full colour: the least usual one that nearly all fit."""
+    lit = values[np.isfinite(values) & (values > 0)]
+    bright = np.quantile(lit, 0.98, method="nearest") if lit.size else 255
+    if bright > 255 and not ((lit % 257).any() and (lit % 256).any()):
+        return FULL_COLORS[-1]  # 8 bits widened to 16, however dark.
+    return next((full for full in FULL_COLORS if bright <= OVERSHOOT * full), FULL_COLORS[-1])
+
+
+def _intensity_range(values: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
+    """Sensors share no scale, so intensity counts relative to the cloud's mean."""
+    low, high = np.quantile(sample, [0.02, 0.98])
+    if low == high:
+        low, high = sample.min(), sample.max()
+    # Far outside the bulk lie retro-reflectors, and codes for a missing value.
+    usual = values[(values >= low - (high - low)) & (values <= high + 10 * (high - low))]
+    zero = min(float(usual.min()), 0.0)
+    return zero, float(usual.mean(dtype=np.float64)) - zero
 
 
 def voxel_means(
@@ -43,8 +70,8 @@ def normalise(name: str, values: np.ndarray, zero: float, unit: float) -> np.nda
     """Return (N, width) raw values as values of order one around zero."""
     scaled = np.nan_to_num((values.astype(np.float32) - zero) / unit, posinf=0, neginf=0)
     if name == "color":
-        return 4 * scaled - 2
+        return 4 * scaled.clip(0, 1) - 2
     if name == "intensity":
-        return 3 * np.log1p(scaled) - 2
+        return 3 * np.log1p(scaled.clip(0, BRIGHTEST)) - 2
     number, count = scaled.T
     return np.stack([number > 1, number < count], axis=1) * np.float32(2)

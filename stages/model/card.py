@@ -1,10 +1,12 @@
 """What a model predicts: its classes in the dataset's own ids, and what it knew of them."""
 
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 
 from pydantic import BaseModel, ConfigDict
 
+from stages.clouds.read_options import Conventions, ReadOptions
 from stages.config.dataset_file import MAX_CLASSES
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError
@@ -26,6 +28,8 @@ class ModelCard(BaseModel):
     taken_ids: tuple[int, ...]
     """Every id that the data or a class uses."""
     clicks: int = 0
+    conventions: Conventions = Conventions()
+    """Those of its training files, which it assumes of files that do not say."""
 
     @classmethod
     def of(cls, settings: Settings, ids_in_data: Iterable[int]) -> "ModelCard":
@@ -51,6 +55,10 @@ class ModelCard(BaseModel):
         id_ = next(_free_ids(self.taken_ids))
         added = {"names": name, "ids": id_, "taken_ids": id_}
         return self.model_copy(update={k: (*getattr(self, k), v) for k, v in added.items()})
+
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """Return a user's options for reading files, over the model's conventions."""
+        return replace(options, conventions=self.conventions)
 
     def label_of(self, name: str) -> int | None:
         folded = [known.casefold() for known in self.names]

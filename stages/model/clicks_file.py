@@ -10,7 +10,7 @@ import numpy as np
 
 from stages.clouds.fields import require_field
 from stages.clouds.formats import open_cloud
-from stages.clouds.frame import Frame
+from stages.clouds.read_options import ReadOptions
 from stages.clouds.scene_file import read_scene_file
 from stages.clouds.spool import spooled
 from stages.clouds.text_table import read_text_table
@@ -26,7 +26,7 @@ COLUMNS = ("file", "x", "y", "z", "class")
 MAX_BYTES = 2**23
 
 
-def read_clicks(path: Path, card: ModelCard, stated: Frame) -> Iterator[ClickedCloud]:
+def read_clicks(path: Path, card: ModelCard, options: ReadOptions) -> Iterator[ClickedCloud]:
     """Yield each cloud that the file names, with its clicks."""
     by_file = _parse(path)
     for name in sorted({click.name for clicks in by_file.values() for click in clicks}):
@@ -39,7 +39,7 @@ def read_clicks(path: Path, card: ModelCard, stated: Frame) -> Iterator[ClickedC
         if cloud_path.name.endswith(SUFFIX):  # Clicked in a report.
             cloud = read_scene_file(cloud_path, "Preprocess it again.")
         else:
-            cloud = spooled(open_cloud(cloud_path), stated, None)
+            cloud = spooled(open_cloud(cloud_path, options.columns), card.reading(options), None)
         places = cloud.frame.apply(np.array([click.xyz for click in clicks])).tolist()
         moved = [replace(c, xyz=tuple(xyz)) for c, xyz in zip(clicks, places, strict=True)]
         yield ClickedCloud(cloud, moved)

@@ -15,7 +15,7 @@ from stages.config.settings import EmbeddingSettings
 from stages.evidence.clicks import ClickedCloud
 from stages.few_shot.segmenter import Segmenter
 from stages.model.card import ModelCard
-from stages.model.prediction import blank_predictions
+from stages.model.prediction import CloudPrediction, blank_predictions
 from stages.model.protocol import Advance, ModelOptions
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
@@ -60,14 +60,14 @@ class PartModel:
 
     def predict(
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
-    ) -> np.ndarray:
-        """Return (N,) PREDICTION records. A shape is scaled to fit, so any unit will do. The
+    ) -> CloudPrediction:
+        """Label a shape's points. It is scaled to fit, so any unit will do. The
         uncertainty is the entropy, as a share of the greatest."""
         if len(cloud) > MAX_POINTS:
             raise InputError(f"{cloud.name}: a shape may have {MAX_POINTS:,} points. Thin it.")
         predictions = blank_predictions(len(cloud), out)
         if not len(rows := np.flatnonzero(cloud.finite())):
-            return predictions
+            return CloudPrediction(predictions)
         xyz = normalised(cloud.xyz[rows] @ self._rotation(cloud))
         sample = Sample.of(xyz, self.segmenter.size.voxels)
         ((logits, guesses),) = self.segmenter.logits([sample])
@@ -86,7 +86,7 @@ class PartModel:
             )
             if advance:
                 advance(len(piece))
-        return predictions
+        return CloudPrediction(predictions)
 
     def teach(self, clicked: Iterable[ClickedCloud]) -> "PartModel":
         raise InputError("This model segments parts of shapes. Only scenes' models are taught.")
@@ -96,7 +96,7 @@ class PartModel:
 
         Otherwise it is y, as in the training shapes.
         """
-        return axis_vector("+z" if cloud.frame.up else "+y").tolist()
+        return axis_vector("+y" if "up" in cloud.frame.assumed else "+z").tolist()
 
     def _rotation(self, cloud: Cloud) -> np.ndarray:
         """Return the (3, 3) matrix that takes the cloud's rows to the training shapes' frame."""

@@ -1,5 +1,7 @@
 """What a model says of one point."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 PREDICTION = np.dtype(
@@ -24,3 +26,11 @@ def blank_predictions(count: int, out: np.ndarray | None) -> np.ndarray:
     predictions = np.empty(count, PREDICTION) if out is None else out
     predictions.view(RECORD)[:] = NO_PREDICTION.view(RECORD)
     return predictions
+
+
+@dataclass(frozen=True)
+class CloudPrediction:
+    points: np.ndarray
+    """(N,) PREDICTION records."""
+    fit: float | None = None
+    """From 0 to 1, how much the cloud is like the model's training data, if that was measured."""

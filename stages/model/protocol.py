@@ -9,6 +9,7 @@ import numpy as np
 from stages.clouds.cloud import Cloud
 from stages.evidence.clicks import ClickedCloud
 from stages.model.card import ModelCard
+from stages.model.prediction import CloudPrediction
 from stages.storage.checkpoint import Checkpoint
 
 Advance = Callable[[int], None]
@@ -32,9 +33,9 @@ class Model(Protocol):
 
     def predict(
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
-    ) -> np.ndarray:
-        """Check that the cloud suits the model, and return its (N,) PREDICTION records.
-        They are written into `out`, if it is given."""
+    ) -> CloudPrediction:
+        """Check that the cloud suits the model, and label its points. Their records
+        are written into `out`, if it is given."""
 
     def teach(self, clicked: Iterable[ClickedCloud]) -> "Model":
         """Return a new model that has also learnt from the clicks."""

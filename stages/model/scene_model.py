@@ -15,7 +15,7 @@ from stages.evidence.clicks import ClickedCloud, patch_sample
 from stages.evidence.examples import Examples
 from stages.geometry.voxels import Voxels, VoxelTile, voxel_tiles
 from stages.model.card import ModelCard
-from stages.model.prediction import RECORD, blank_predictions
+from stages.model.prediction import RECORD, CloudPrediction, blank_predictions
 from stages.model.protocol import Advance, ModelOptions
 from stages.model.suitability import check_cloud
 from stages.model.teaching import with_clicks
@@ -59,7 +59,7 @@ class SceneModel:
 
     def predict(
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
-    ) -> np.ndarray:
+    ) -> CloudPrediction:
         predictions = blank_predictions(len(cloud), out)
         records = predictions.view(RECORD)
         for tile in self.tiles(cloud):
@@ -71,7 +71,7 @@ class SceneModel:
                 release_freed_memory()
             if advance:
                 advance(len(tile.rows))
-        return predictions
+        return CloudPrediction(predictions)
 
     def tiles(self, cloud: Cloud, wanted: np.ndarray | None = None) -> Iterator[VoxelTile]:
         """Check a cloud, and yield its tiles, or only those that own one of the `wanted` rows."""

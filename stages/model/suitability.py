@@ -51,7 +51,7 @@ def _check_scale(cloud: Cloud, voxel_size: float) -> None:
         problem = f"lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
         # Maps are in metres or feet, so a sparse cloud on one is only sparse.
         on_a_map = max(20 * extent, MAP_COORDINATES[0]) < np.abs(xyz[0]).max() < MAP_COORDINATES[1]
-        if not cloud.frame.metres and not on_a_map:
+        if "horizontal" in cloud.frame.assumed and not on_a_map:
             raise InputError(
                 f"{name}: read as metres, its points {problem}. Its unit is probably another: "
                 "give --units (mm, cm, ft...), or --units m to label it as it is."

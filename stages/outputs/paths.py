@@ -4,7 +4,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from stages.clouds.formats import FORMATS, find_clouds
+from stages.clouds.finding import find_clouds
+from stages.clouds.formats import FORMATS
 from stages.runtime.errors import InputError
 from stages.storage.files import digest
 

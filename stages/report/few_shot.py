@@ -45,9 +45,14 @@ def few_shot_page(
     card = models["pretrained"].card
     ids, gallery, scenes = np.array(card.ids), [], []
     for name, shape in shapes.items():
-        cloud, truth = Cloud(shape.xyz, frame=Frame()), np.asarray(shape.parts)
+        cloud, truth = (
+            Cloud(shape.xyz, frame=Frame(assumed=frozenset({"up"}))),
+            np.asarray(shape.parts),
+        )
         labels, options = parts.labels[shape.category], ModelOptions(category=shape.category)
-        predictions = {start: m.with_options(options).predict(cloud) for start, m in models.items()}
+        predictions = {
+            start: m.with_options(options).predict(cloud).points for start, m in models.items()
+        }
         pictures = [("Truth", _strokes(shape.xyz, truth - labels.start))]
         for start, own in predictions.items():
             predicted = ids[own["label"]]

@@ -8,6 +8,7 @@ import pytest
 from pypcd4 import Encoding, PointCloud
 
 from stages.clouds.formats import read_cloud
+from stages.clouds.read_options import ReadOptions
 from stages.runtime.errors import InputError
 from tests.helpers import room, write_las, write_room
 
@@ -104,7 +105,7 @@ def test_las_that_is_cut_short_or_claims_billions(name):
 
 def test_a_crs_sets_the_units_and_degrees_are_refused():
     write_las(Path("a.las"), XYZ, 6, pyproj.CRS("EPSG:2991+6360"))
-    assert np.allclose(read_cloud(Path("a.las"), units="mm").xyz, XYZ * [1, 1, 1200 / 3937])
+    assert np.allclose(read_cloud(Path("a.las"), ReadOptions("mm")).xyz, XYZ * [1, 1, 1200 / 3937])
     with pytest.raises(InputError, match="degrees"):
         read_cloud(write_las(Path("a.las"), np.eye(3), crs=pyproj.CRS(4326)))
 
