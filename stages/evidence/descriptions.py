@@ -70,7 +70,7 @@ def _part_fit(tile: SegmentedTile, description: Description) -> np.ndarray:
     fit = np.ones(len(regions), np.float32)
     places = [(description.above_floor, xyz[:, 2])] if description.above_floor else []
     if description.below_ceiling:
-        places.append((description.below_ceiling, depth_below_top(xyz)))
+        places.append((description.below_ceiling, depth_below_top(xyz, tile.voxels.neighbours)))
     for bounds, heights in places:
         fit *= _at_least(heights * voxel, bounds[0], PART_SLACK, voxel)
         fit *= _at_most(heights * voxel, bounds[1], PART_SLACK, voxel)

@@ -1,7 +1,9 @@
 """Height above the local floor or ground, from geometry alone. Lengths are in voxels.
 
 A surface is fitted to the low points of ever smaller cells. A low point far above the surface
-so far is a roof or a table top and is ignored, so the surface passes beneath it.
+so far is a roof or a table top and is ignored, so the surface passes beneath it. That
+surface is smooth, so it cuts through ridges, banks and terraces. There it is moved onto the points
+that a progressive morphological filter accepts, as in Pingel et al.'s SMRF.
 """
 
 import numpy as np
@@ -11,6 +13,13 @@ from stages.geometry.grid import group_by_cell, group_max, group_means, nearest
 CELL_SIZES = (64, 32, 16, 8)
 SAMPLE_CELL = 4
 PLANE_NEIGHBOURS = 9
+OPENING_STEPS = 9
+"""The radius, in columns, of the widest object that the filter removes."""
+STEEPEST_BUMP, STEP_HEIGHT = 0.2, 0.3
+"""What one step of the opening may take away from ground: this slope over its radius, and this."""
+LEAST_MISFIT = 0.5
+"""The smooth surface stays where the filter's is nearer than this."""
+PIT_DEPTH = 1.0
 
 
 def lowest_samples(xyz: np.ndarray) -> np.ndarray:
@@ -24,7 +33,9 @@ class Ground:
     """Fitted to a whole cloud at once, so that heights do not depend on how it is tiled."""
 
     def __init__(self, samples: np.ndarray) -> None:
-        self._samples = samples = samples[np.argsort(_keys(samples))]
+        samples = samples[np.argsort(_keys(samples))]
+        near = nearest(samples[:, :2], samples[:, :2], PLANE_NEIGHBOURS).T.astype(np.int32)
+        self._samples = samples = _without_pits(samples, near)
         self._keys = _keys(samples)
         # Under each sample: the surface's height, and its slopes along x and y.
         self._surface = surface = np.zeros((len(samples), 3))
@@ -36,6 +47,7 @@ class Ground:
                     surface += _correction(samples, surface, cells, size, tolerance=np.inf)
             for slope in (0.25, 0.12):
                 surface += _correction(samples, surface, cells, size, tolerance=0.5 + slope * size)
+        surface += _terrain_correction(samples, surface, near)
 
     def heights(self, xyz: np.ndarray) -> np.ndarray:
         """Return the (N,) heights of (N, 3) points of the same cloud."""
@@ -74,11 +86,63 @@ def _correction(
         * (coverage / coverage.max(axis=1, keepdims=True))
         / (1 + (offsets**2).sum(axis=2)) ** 2
     )
+    # Where no seed is believed, the ridge leaves the coarser surface as it is.
+    ridge = [1e-9 if np.isinf(tolerance) else 0.01, 0.01, 0.01]
+    correction = _planes(offsets, residuals[near], weights, ridge)[cells] / [1, size, size]
+    correction[:, 0] += (correction[:, 1:] * (samples[:, :2] - centres[cells])).sum(axis=1)
+    return correction
+
+
+def _planes(
+    offsets: np.ndarray, heights: np.ndarray, weights: np.ndarray, ridge: list[float]
+) -> np.ndarray:
+    """Return (G, 3) heights and slopes, fitted to (G, k) heights at (G, k, 2) offsets."""
     design = np.concatenate([np.ones_like(offsets[..., :1]), offsets], axis=2)
     weighted = (design * weights[..., None]).transpose(0, 2, 1)
-    # Where no seed is believed, the ridge leaves the coarser surface as it is.
-    ridge = np.diag([1e-9 if np.isinf(tolerance) else 0.01, 0.01, 0.01])
-    planes = np.linalg.solve(weighted @ design + ridge, weighted @ residuals[near][..., None])
-    correction = planes[cells, :, 0] / [1, size, size]
-    correction[:, 0] += (correction[:, 1:] * (samples[:, :2] - centres[cells])).sum(axis=1)
+    return np.linalg.solve(weighted @ design + np.diag(ridge), weighted @ heights[..., None])[
+        ..., 0
+    ]
+
+
+def _without_pits(samples: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Return the samples with each lone low one raised to the even surface around it.
+
+    `near` has each sample's (9, S) nearest. Among the rough undersides of crowns, a low sample
+    is the ground, and stays.
+    """
+    around = np.sort(samples[near[1:], 2], axis=0)
+    low, high = around[2], around[-3]
+    is_pit = low - samples[:, 2] > PIT_DEPTH + 3 * (high - low)
+    is_pit &= high - low < SAMPLE_CELL / 2
+    return np.column_stack([samples[:, :2], np.where(is_pit, (low + high) / 2, samples[:, 2])])
+
+
+def _objects(z: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Return a (S,) mask of the samples that ever wider openings cut down abruptly."""
+    eroded = before = z.astype(np.float32)
+    found = np.zeros(len(z), bool)
+    for radius in range(1, OPENING_STEPS + 1):
+        opened = eroded = eroded.take(near).min(axis=0)
+        for _ in range(radius):
+            opened = opened.take(near).max(axis=0)
+        found |= before - opened > STEP_HEIGHT + STEEPEST_BUMP * SAMPLE_CELL * radius
+        before = opened
+    return found
+
+
+def _terrain_correction(samples: np.ndarray, surface: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Return what to add to the (S, 3) surface where the ground is not smooth."""
+    residuals = samples[:, 2] - surface[:, 0]
+    # An opening takes a slope's upper edge for an object, but not once the slope is subtracted.
+    ground = samples[~(_objects(samples[:, 2], near) & _objects(residuals, near))]
+    rows = np.flatnonzero((np.abs(residuals[near]) > LEAST_MISFIT).any(axis=0))
+    found = ground[nearest(ground[:, :2], samples[rows, :2], PLANE_NEIGHBOURS - 1)]
+    offsets = found[..., :2] - samples[rows, None, :2]
+    heights = found[..., 2] - surface[rows, :1] - (offsets * surface[rows, None, 1:]).sum(axis=2)
+    offsets /= SAMPLE_CELL
+    weights = 1 / (0.3 + (offsets**2).sum(axis=2)) ** 2
+    planes = _planes(offsets, heights, weights / weights[:, :1], [1e-6, 0.02, 0.02])
+    planes *= np.clip(np.abs(planes[:, :1]) / LEAST_MISFIT - 1, 0, 1)
+    correction = np.zeros_like(surface)
+    correction[rows] = planes / [1, SAMPLE_CELL, SAMPLE_CELL]
     return correction

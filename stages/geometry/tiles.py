@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
-from stages.geometry.grid import for_each_column, group_by_cell
+from stages.geometry.grid import for_each_column, group_by_cell, group_means
 from stages.runtime.errors import InputError
 from stages.runtime.threads import threaded
 
@@ -44,6 +45,12 @@ class Tile:
     origin: np.ndarray
     """(3,) that corner, in metres."""
 
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The voxels' (V, 3) barycentres."""
+        # Rounding hides the order of summation, which would otherwise break ties among neighbours.
+        return np.round(group_means(self.xyz, self.voxel_of_row) * 4096) / 4096
+
 
 class Tiling:
     """Boxes that own at most `budget` voxels, or else a single column.
@@ -51,16 +58,22 @@ class Tiling:
     A large cloud's arrays are read a chunk at a time, so they may be mapped from disk.
     """
 
-    def __init__(self, cloud: Cloud, voxel_size: float, budget: int) -> None:
+    def __init__(
+        self, cloud: Cloud, voxel_size: float, budget: int, members: np.ndarray | None = None
+    ) -> None:
+        """With `members`, a (N,) mask of finite points, the others are left out."""
         self._cloud, self._voxel_size = cloud, voxel_size
         step = CHUNK * (CHUNKS_AT_ONCE if len(cloud) <= CHUNKS_AT_ONCE * CHUNK else 1)
         chunks = {
             start: cloud.take(slice(start, start + step)) for start in range(0, len(cloud), step)
         }
         bounds = np.array([for_each_column(_bounds, chunk.xyz) for chunk in chunks.values()])
-        if has_gaps := not np.isfinite(bounds).all():
-            finite = (chunk.xyz[chunk.finite()] for chunk in chunks.values())
-            bounds = np.array([for_each_column(_bounds, xyz) for xyz in finite])
+
+        def kept(start: int) -> np.ndarray:
+            return chunks[start].finite() if members is None else members[start : start + step]
+
+        if has_gaps := members is not None or not np.isfinite(bounds).all():
+            bounds = np.array([for_each_column(_bounds, c.xyz[kept(n)]) for n, c in chunks.items()])
         self._origin = bounds[..., 0].min(axis=0)
         span = (bounds[..., 1].max(axis=0) - self._origin).max()
         if span / voxel_size > MAX_SPAN_VOXELS:
@@ -72,7 +85,7 @@ class Tiling:
         self._index: list[tuple[int, np.ndarray, np.ndarray]] = []
         costs = []
         for start, chunk in chunks.items():
-            rows = np.flatnonzero(chunk.finite()) if has_gaps else np.arange(len(chunk))
+            rows = np.flatnonzero(kept(start)) if has_gaps else np.arange(len(chunk))
             if not len(rows):
                 continue
             tile = self._gridded(rows, chunk.xyz[rows] if has_gaps else chunk.xyz, slice(None))

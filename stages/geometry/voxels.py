@@ -9,8 +9,9 @@ from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
 from stages.geometry.channels import Ranges, channel_ranges, voxel_means
 from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means, nearest
 from stages.geometry.ground import Ground, lowest_samples
+from stages.geometry.layers import layer_tilings
 from stages.geometry.principal_axes import principal_axes
-from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
+from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile
 from stages.runtime.threads import in_background
 
 NEIGHBOURS = 16
@@ -18,6 +19,8 @@ GEOMETRY_INPUTS = 11
 FLATNESS_INPUT = 8
 """The input that is 1 on a level surface and -1 on an upright one."""
 OVERHEAD_CELL = 8
+LONE_RANK, LONE_GAP = 3, 2
+"""A voxel is lone if its third neighbour is twice as far as most voxels' are."""
 BLOCK_VOXELS = 100_000
 GRID_PERIOD = 64
 """Every coarser grid's cell divides this, so a tile's origin may move by multiples of it."""
@@ -99,26 +102,22 @@ def voxel_tiles(
     cloud: Cloud, spec: InputSpec, budget: int, wanted: np.ndarray | None = None
 ) -> Iterator[VoxelTile]:
     """Yield a cloud's voxels tile by tile, or only the tiles that own one of the `wanted` rows."""
-    ranges, tiling = channel_ranges(cloud), Tiling(cloud, spec.voxel_size, budget)
-    ground = None
-    if len(tiling.boxes) > 1 and spec.geometry:
-        bare = (_barycentres(tiling.tile(box, halo=0)) for box in tiling.boxes)
-        ground = Ground(np.concatenate([lowest_samples(xyz) for xyz in bare]))
-    for box in tiling.boxes:
-        tile = tiling.tile(box, spec.halo_columns)
-        if wanted is None or np.isin(wanted, tile.rows[tile.owned]).any():
-            yield _voxelise(cloud, tile, spec, ranges, ground)
-
-
-def _barycentres(tile: Tile) -> np.ndarray:
-    # Rounding hides the order of summation, which would otherwise break ties among neighbours.
-    return np.round(group_means(tile.xyz, tile.voxel_of_row) * 4096) / 4096
+    ranges = channel_ranges(cloud)
+    for tiling in layer_tilings(cloud, spec.voxel_size, budget):
+        ground = None
+        if len(tiling.boxes) > 1 and spec.geometry:
+            bare = (tiling.tile(box, halo=0).centres for box in tiling.boxes)
+            ground = Ground(np.concatenate([lowest_samples(xyz) for xyz in bare]))
+        for box in tiling.boxes:
+            tile = tiling.tile(box, spec.halo_columns)
+            if wanted is None or np.isin(wanted, tile.rows[tile.owned]).any():
+                yield _voxelise(cloud, tile, spec, ranges, ground)
 
 
 def _voxelise(
     cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges, ground: Ground | None
 ) -> VoxelTile:
-    xyz, voxel_of_row = _barycentres(tile), tile.voxel_of_row
+    xyz, voxel_of_row = tile.centres.copy(), tile.voxel_of_row
     inputs = np.zeros((len(xyz), spec.width), np.float32)
     with in_background(lambda: _fill_channels(inputs, cloud, tile, spec, ranges)):
         if spec.geometry:
@@ -129,7 +128,9 @@ def _voxelise(
     neighbours = nearest(xyz, xyz, NEIGHBOURS) if spec.geometry else np.arange(len(xyz))[:, None]
     xyz, neighbours = xyz.astype(np.float32), neighbours.astype(np.int32)
     if spec.geometry:
-        inputs[:, :GEOMETRY_INPUTS] = np.array([*_heights(xyz), *_shape(xyz, neighbours)]).T
+        inputs[:, :GEOMETRY_INPUTS] = np.array(
+            [*_heights(xyz, neighbours), *_shape(xyz, neighbours)]
+        ).T
     voxels = Voxels(xyz, inputs, neighbours)
     return VoxelTile(voxels, tile.rows[tile.owned], voxel_of_row[tile.owned])
 
@@ -144,19 +145,22 @@ def _fill_channels(
         inputs[:, spec.columns(name)] = np.column_stack([means, np.ones(len(inputs))])
 
 
-def depth_below_top(xyz: np.ndarray) -> np.ndarray:
+def depth_below_top(xyz: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Return the (V,) distance down from the highest thing nearby, which indoors is the ceiling."""
     cells = group_by_cell(xyz[:, :2], OVERHEAD_CELL)
     centres = group_means(xyz[:, :2], cells)
-    tops = group_max(xyz[:, 2], cells)[nearest(centres, centres, 9)].max(axis=1)
-    return tops[cells] - xyz[:, 2]
+    # A lone voxel is noise, a bird or a wire, and nothing's roof.
+    gaps = np.linalg.norm(xyz[neighbours[:, LONE_RANK]] - xyz, axis=1)
+    heights = np.where(gaps < LONE_GAP * max(np.median(gaps), 1), xyz[:, 2], -np.inf)
+    tops = group_max(heights, cells)[nearest(centres, centres, 9)].max(axis=1)
+    return (tops[cells] - xyz[:, 2]).clip(0)
 
 
-def _heights(xyz: np.ndarray) -> list[np.ndarray]:
+def _heights(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
     """Return heights and depths at several scales, since the first voxels from a surface matter
     most.
     """
-    depth = depth_below_top(xyz)
+    depth = depth_below_top(xyz, neighbours)
     above = [2 * np.tanh(xyz[:, 2] / scale) - 1 for scale in (1.5, 8, 40)]
     return above + [2 * np.tanh(depth / scale) - 1 for scale in (3, 20)]
 

@@ -1,0 +1,67 @@
+"""Splitting a cloud into layers that each have a ground of their own.
+
+Each storey of a building is a layer, and all stray points together are another. A layer is
+voxelised as if it were a file by itself, so nothing outside it changes its labels.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stages.clouds.cloud import Cloud
+from stages.geometry.grid import group_means
+from stages.geometry.occupancy import Occupancy, voxel_cells
+from stages.geometry.storeys import APART, COARSEST_VOXEL, find_storeys
+from stages.geometry.strays import find_strays
+from stages.geometry.tiles import Tile, Tiling
+
+NO_LAYER = APART - 1
+TAIL_POINTS, TAIL_GAP = 16, 0.1
+
+
+def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tiling]:
+    """Yield a tiling of each layer. Every finite point is in exactly one."""
+    whole = Tiling(cloud, voxel_size, budget)
+    if not whole.boxes:
+        return
+    parts = [_cells(whole.tile(box, halo=0))[1:] for box in whole.boxes]
+    cells = Occupancy.of(*map(np.concatenate, zip(*parts, strict=True)))
+    layers = np.where(find_strays(cells), APART, find_storeys(cells, voxel_size))
+    low_tail = _low_tail(cloud.xyz[:, 2], voxel_size) if voxel_size <= COARSEST_VOXEL else []
+    if layers.min() == layers.max() and not len(low_tail):
+        yield whole
+        return
+    layer_of_point = np.full(len(cloud), NO_LAYER, np.int16)
+    starts = np.cumsum([0, *(len(counts) for _, counts in parts)])
+    for box, start in zip(whole.boxes, starts, strict=False):
+        tile = whole.tile(box, halo=0)
+        layer_of_point[tile.rows] = layers[start + _cells(tile)[0]][tile.voxel_of_row]
+    del whole, cells
+    for number in np.unique(layers[layers != APART]):
+        if voxel_size <= COARSEST_VOXEL:
+            rows = np.flatnonzero(layer_of_point == number)
+            layer_of_point[rows[_low_tail(cloud.xyz[rows, 2], voxel_size)]] = APART
+        yield Tiling(cloud, voxel_size, budget, layer_of_point == number)
+    if (layer_of_point == APART).any():
+        yield Tiling(cloud, voxel_size, budget, layer_of_point == APART)
+
+
+def _low_tail(z: np.ndarray, voxel_size: float) -> np.ndarray:
+    """Return the few rows that a gap parts from the underside of a level floor.
+
+    They are too near it to be told apart as voxels, yet the lowest would anchor the grid.
+    """
+    if len(z) <= 2 * TAIL_POINTS:
+        return np.empty(0, int)
+    rows = np.argpartition(z, 2 * TAIL_POINTS)[: 2 * TAIL_POINTS]
+    rows = rows[np.argsort(z[rows])]
+    heights = z[rows] / voxel_size
+    gaps = np.flatnonzero(np.diff(heights[:TAIL_POINTS]) > TAIL_GAP)
+    is_level = heights[-1] - heights[TAIL_POINTS] < TAIL_GAP
+    return rows[: gaps[-1] + 1 if is_level and len(gaps) else 0]
+
+
+def _cells(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each voxel's (V,) cell, and the cells' (C, 3) barycentres and (C,) voxels."""
+    cells = voxel_cells(tile.centres)
+    return cells, group_means(tile.centres, cells), np.bincount(cells)

@@ -1,0 +1,210 @@
+"""Finding the level floors of buildings, the storeys on them, and what lies beneath them.
+
+A slab is a thin, level layer that covers much of a site. Floors, ceilings and table tops are all
+slabs. A floor is the lowest wide one, or one a storey higher that has walls standing on it.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from stages.geometry.grid import nearest
+from stages.geometry.occupancy import CELL, Occupancy, components
+from stages.geometry.strays import DEPTH_SLOPE
+
+COARSEST_VOXEL = 0.35
+"""Metres. Coarser voxels cannot tell a ceiling from the floor above it."""
+LEAST_AREA = 2.0
+"""Square metres."""
+LEAST_STOREY, THICKEST_SLAB, WALL_BAND = 1.9, 0.55, (0.3, 1.5)
+"""Metres: from floor to floor, from a ceiling to the next floor, and where walls are sought."""
+SLAB_SHARE, FLOOR_SHARE = 0.2, 0.4
+"""Of the widest slab within a storey's height."""
+WALL_SHARE = 0.6
+"""Of a floor's outline, that has something standing on it."""
+FLOOR_THICKNESS = 0.9
+"""Voxels. What lies further under a floor's surface is not part of it."""
+BURIED_SHARE = 0.7
+SPECK_GAP = 3
+APART = -1
+"""The storey of what belongs to none: reflections, and things seen through windows."""
+
+
+@dataclass(frozen=True)
+class _Slab:
+    height: float
+    """In voxels."""
+    cells: np.ndarray
+    """The rows of its flat cells, one in each column."""
+
+    @property
+    def outline(self) -> float:
+        """About how many columns lie along its edge."""
+        return 4 * len(self.cells) ** 0.5
+
+
+def find_storeys(cells: Occupancy, voxel_size: float) -> np.ndarray:
+    """Return a (C,) number for each cell's storey, or APART. All open ground is number 0."""
+    storeys = np.zeros(len(cells.xyz), np.int16)
+    if voxel_size > COARSEST_VOXEL:
+        return storeys
+    bodies = np.flatnonzero(cells.bodies())
+    # A wall crosses a cell in one row of voxels, while a level surface fills it.
+    is_flat = cells.counts >= max(np.quantile(cells.counts[bodies], 0.9) / 2, 2)
+    sites = components(cells.xyz[bodies, :2])
+    site_of = sites[nearest(cells.xyz[bodies, :2], cells.xyz[:, :2], 1)[:, 0]] if sites.any() else 0
+    for number in range(sites.max() + 1):
+        site = bodies[sites == number]
+        rows = np.flatnonzero(np.broadcast_to(site_of == number, len(storeys)))
+        slabs = _slabs(cells, site[is_flat[site]], voxel_size)
+        floors, apart = _floors(cells, site, slabs, voxel_size), []
+        for level, floor in enumerate(floors):
+            depth, aside = _under(cells, floor, rows)
+            if level:
+                above = rows[depth <= FLOOR_THICKNESS]
+                storeys[_standing_on(cells, floor, above)] = storeys.max() + 1
+            elif sites.any() and _has_walls(cells, site, floor, voxel_size):
+                storeys[rows] = storeys.max() + 1
+            if not any(_overlap(cells, floor, lower) for lower in floors[:level]):
+                # A lower floor beside this one is not buried.
+                is_near = (aside <= 2 * CELL) | (level == 0)
+                apart.append(rows[is_near & _buried(cells, rows, depth, aside, is_flat)])
+        if floors and (slabs[-1].height - floors[-1].height) * voxel_size >= LEAST_STOREY:
+            apart.append(_specks_over(cells, slabs[-1], rows))
+        for found in apart:
+            storeys[found] = APART
+    return storeys
+
+
+def _slabs(cells: Occupancy, flat: np.ndarray, voxel_size: float) -> list[_Slab]:
+    """Return the slabs among a site's flat cells, lowest first."""
+    if not len(flat):
+        return []
+    z = cells.xyz[flat, 2]
+    # Three layers wide, so that a floor may sag or tilt a little. The margin is for the shifts.
+    layers = (z - z.min()).astype(int) + 5
+    area = np.convolve(np.bincount(layers, minlength=layers.max() + 6), np.ones(3), "same")
+    widest = maximum_filter1d(area, 2 * round(LEAST_STOREY / voxel_size) + 1)
+    is_slab = (area == maximum_filter1d(area, 3)) & (area != np.roll(area, -1))
+    is_slab &= area >= np.maximum(SLAB_SHARE * widest, LEAST_AREA / (CELL * voxel_size) ** 2)
+    is_slab &= area >= 3 * np.minimum(np.roll(area, 4), np.roll(area, -4))  # Not a slope.
+    slabs = []
+    for layer in np.flatnonzero(is_slab):
+        rows = flat[abs(layers - layer) <= 1]
+        # The highest, because a thin slab's layers may also hold the ceiling under it.
+        height = float(np.median(cells.xyz[cells.least(rows, -cells.xyz[rows, 2]), 2]))
+        slabs.append(_Slab(height, cells.least(rows, abs(cells.xyz[rows, 2] - height))))
+    return slabs
+
+
+def _floors(
+    cells: Occupancy, site: np.ndarray, slabs: list[_Slab], voxel_size: float
+) -> list[_Slab]:
+    floors: list[_Slab] = []
+    for slab in slabs:
+        above = [((other.height - slab.height) * voxel_size, other) for other in slabs]
+        widest = max(len(other.cells) for rise, other in above if 0 <= rise < LEAST_STOREY)
+        if len(slab.cells) < FLOOR_SHARE * widest:
+            continue
+        if not floors:
+            # Where the floor is too tilted to be a slab, the ceiling must not take its place.
+            rise = (cells.xyz[site, 2] - slab.height) * voxel_size
+            over, under = np.histogram(-rise, [-LEAST_STOREY, 0, LEAST_STOREY])[0]
+            if over < under or _is_reflection(cells, slab, slabs):
+                continue
+        else:
+            is_ceiling = any(
+                0 < rise < THICKEST_SLAB
+                and len(other.cells) >= FLOOR_SHARE * widest
+                and _overlap(cells, slab, other)
+                for rise, other in above
+            )
+            too_low = (slab.height - floors[-1].height) * voxel_size < LEAST_STOREY
+            if too_low or is_ceiling or not _has_walls(cells, site, slab, voxel_size):
+                continue
+            if not _is_aloft(cells, site, slab, floors):
+                continue
+        floors.append(slab)
+    return floors
+
+
+def _is_reflection(cells: Occupancy, slab: _Slab, slabs: list[_Slab]) -> bool:
+    """Return whether a slab is the mirror image of another in a wider one between them."""
+    return any(
+        abs(slab.height + original.height - 2 * mirror.height) < 2
+        and np.isin(cells.columns[slab.cells], cells.columns[original.cells]).mean() > BURIED_SHARE
+        for mirror, original in combinations([s for s in slabs if s.height > slab.height], 2)
+        if len(mirror.cells) > len(slab.cells)
+    )
+
+
+def _has_walls(cells: Occupancy, site: np.ndarray, slab: _Slab, voxel_size: float) -> bool:
+    depth, aside = _under(cells, slab, site)
+    low, high = np.divide(WALL_BAND, voxel_size)
+    by_height = np.histogram(-depth[aside <= 2 * CELL], round(high - low), (low, high))[0]
+    return bool(np.median(by_height) >= WALL_SHARE * slab.outline)
+
+
+def _is_aloft(cells: Occupancy, site: np.ndarray, slab: _Slab, lower: list[_Slab]) -> bool:
+    """Return whether a slab is over a lower floor or over nothing, unlike a terrace or a roof."""
+    depth, aside = _under(cells, slab, site)
+    beneath = np.count_nonzero((aside <= 2 * CELL) & (depth > 2) & (depth <= 5)) / 3
+    return beneath < 0.3 * slab.outline or any(_overlap(cells, slab, other) for other in lower)
+
+
+def _overlap(cells: Occupancy, first: _Slab, second: _Slab) -> bool:
+    shared = np.intersect1d(cells.columns[first.cells], cells.columns[second.cells])
+    return len(shared) >= SLAB_SHARE * min(len(first.cells), len(second.cells))
+
+
+def _under(cells: Occupancy, slab: _Slab, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far these cells lie under a slab's nearest part, and how far to its side."""
+    _, first, places = np.unique(cells.columns[rows], return_index=True, return_inverse=True)
+    surface = cells.xyz[slab.cells]
+    own, others = cells.xyz[rows[first], :2] // CELL * CELL, surface[:, :2] // CELL * CELL
+    near = nearest(others, own, 25)
+    aside = np.linalg.norm(others[near[:, 0]] - own, axis=1)
+    # A low quantile, because a shelf or a mat may hide the floor in some columns.
+    return np.quantile(surface[near, 2], 0.2, axis=1)[places] - cells.xyz[rows, 2], aside[places]
+
+
+def _standing_on(cells: Occupancy, floor: _Slab, above: np.ndarray) -> np.ndarray:
+    """Return those of the cells above a floor's level that hang together with what is over it."""
+    groups = components(cells.xyz[above])
+    over = np.isin(cells.columns[above], cells.columns[floor.cells])
+    fragment = ~cells.bodies()[above]
+    return above[np.isin(groups, groups[over]) | fragment]
+
+
+def _buried(
+    cells: Occupancy,
+    rows: np.ndarray,
+    depth: np.ndarray,
+    aside: np.ndarray,
+    is_flat: np.ndarray,
+) -> np.ndarray:
+    """Return a mask of the rows that lie under a floor, and are not a step or a slope beside it."""
+    below = depth > FLOOR_THICKNESS
+    has_step = np.isin(cells.columns[rows], cells.columns[rows[below & is_flat[rows]]])
+    under = (aside == 0) | ((aside <= 2 * CELL) & ~has_step) | (depth > 2 * CELL + aside)
+    cut_off = cells.everywhere(rows, depth > 2 * CELL + DEPTH_SLOPE * aside)
+    if below.any():
+        # A slope that leads away from a level street may start under a hedge beside it.
+        groups = components(cells.xyz[rows[below]])
+        flat = np.bincount(groups, is_flat[rows[below]])
+        is_covered = np.bincount(groups, (is_flat[rows] & under)[below]) > BURIED_SHARE * flat
+        under[below] = np.where(flat[groups] > 0, is_covered[groups], under[below])
+    return (below & under) | cut_off
+
+
+def _specks_over(cells: Occupancy, ceiling: _Slab, rows: np.ndarray) -> np.ndarray:
+    """Return the rows of the nearly empty cells that float over the highest ceiling."""
+    depth, aside = _under(cells, ceiling, rows)
+    is_over, is_speck = (depth < -FLOOR_THICKNESS) & (aside <= 4 * CELL), cells.counts[rows] <= 2
+    over, surfaces = rows[is_over & is_speck], cells.xyz[rows[~is_speck]]
+    if not (len(over) and len(surfaces)):
+        return over
+    gaps = surfaces[nearest(surfaces, cells.xyz[over], 1)[:, 0]] - cells.xyz[over]
+    return over[np.linalg.norm(gaps, axis=1) > SPECK_GAP]
