@@ -50,7 +50,7 @@ def _intensity_range(values: np.ndarray, sample: np.ndarray) -> tuple[float, flo
     """Sensors share no scale, so intensity counts relative to the cloud's mean."""
     low, high = np.quantile(sample, [0.02, 0.98])
     if low == high:
-        low, high = sample.min(), sample.max()
+        low, high = float(sample.min()), float(sample.max())
     # Far outside the bulk lie retro-reflectors, and codes for a missing value.
     usual = values[(values >= low - (high - low)) & (values <= high + 10 * (high - low))]
     zero = min(float(usual.min()), 0.0)

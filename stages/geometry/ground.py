@@ -134,7 +134,8 @@ def _terrain_correction(samples: np.ndarray, surface: np.ndarray, near: np.ndarr
     """Return what to add to the (S, 3) surface where the ground is not smooth."""
     residuals = samples[:, 2] - surface[:, 0]
     # An opening takes a slope's upper edge for an object, but not once the slope is subtracted.
-    ground = samples[~(_objects(samples[:, 2], near) & _objects(residuals, near))]
+    is_object = _objects(samples[:, 2], near) & _objects(residuals, near)
+    ground = samples[~is_object | (residuals == residuals.min())]
     rows = np.flatnonzero((np.abs(residuals[near]) > LEAST_MISFIT).any(axis=0))
     found = ground[nearest(ground[:, :2], samples[rows, :2], PLANE_NEIGHBOURS - 1)]
     offsets = found[..., :2] - samples[rows, None, :2]
