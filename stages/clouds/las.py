@@ -1,93 +1,117 @@
 """LAS, LAZ and COPC, read a chunk at a time."""
 
-import struct
+import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import laspy
 import numpy as np
-import pyproj
+from laspy.vlrs.known import vlr_factory
+from laspy.vlrs.vlrlist import VLRList
 
 from stages.clouds import degrees
 from stages.clouds.fields import Fields
-from stages.clouds.frame import METRES
+from stages.clouds.las_crs import read_crs
+from stages.clouds.las_extra_bytes import ExtraField, extra_fields
+from stages.clouds.las_records import LASZIP, VLR_HEADER, WKT, Record, Span, read_records
 from stages.clouds.source import CHUNK, CloudFile, check_claim
 from stages.runtime.errors import InputError, reading
+from stages.runtime.progress import log
 
-# GeoTIFF keys, and the EPSG codes of their values.
-MODEL_TYPE, LINEAR_UNITS, VERTICAL_CRS, VERTICAL_UNITS = 1024, 3076, 4096, 4099
-GEOGRAPHIC = 2
-UNIT_CODES = {9001: METRES["m"], 9002: METRES["ft"], 9003: METRES["us-ft"]}
 LAZ_POINTS_PER_BYTE = 100
 """Far more than LAZ reaches even on identical points."""
-VLR_HEADER_BYTES = 54
 
 
 def open_las(path: Path) -> CloudFile:
-    header = read_header(path)
+    header, records = read_header(path), read_records(path)
+    extras = extra_fields(records, header.point_format)
+    standard = [n for n in header.point_format.standard_dimension_names if n not in set("XYZ")]
 
     def chunks() -> Iterator[Fields]:
         for points in point_chunks(path):
-            scaled = {axis: np.asarray(points[axis]) for axis in "xyz"}
-            names = [name for name in points.point_format.dimension_names if name not in set("XYZ")]
-            yield scaled | {name: np.asarray(points[name]) for name in names}
+            fields = {name: np.asarray(points[name]) for name in (*"xyz", *standard)}
+            stored = extra_values(points, extras)
+            yield fields | {extra.name: extra.scaled(stored[extra.name]) for extra in extras}
 
-    return CloudFile(
-        path, header.point_count, chunks, _stated_metres(path, header), has_las_classes=True
-    )
+    stated = _stated_metres(path, header, records)
+    return CloudFile(path, header.point_count, chunks, stated, has_las_classes=True)
 
 
 def read_header(path: Path) -> laspy.LasHeader:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        # laspy would loop over as many records as a damaged header names.
-        start = file.read(104)
-        if start[:4] == b"LASF" and struct.unpack("<I", start[100:])[0] * VLR_HEADER_BYTES > size:
-            raise ValueError("its header is damaged")
-    with laspy.open(path, read_evlrs=False) as reader:
+    """Return the header with the records of its CRS. `read_records` gives all of them."""
+    with _reader(path) as reader:
         header = reader.header
-        room = size - header.offset_to_point_data
-        per_byte = (
-            LAZ_POINTS_PER_BYTE if header.are_points_compressed else 1 / header.point_format.size
-        )
-        check_claim(header.point_count, round(room * per_byte, 3))
-        if header.start_of_first_evlr + header.number_of_evlrs * VLR_HEADER_BYTES > size:
-            raise ValueError("its last records are missing, so it is truncated")
-        reader.read_evlrs()
-        return header
+    room = path.stat().st_size - header.offset_to_point_data
+    per_byte = LAZ_POINTS_PER_BYTE if header.are_points_compressed else 1 / header.point_format.size
+    check_claim(header.point_count, round(room * per_byte, 3))
+    header.evlrs = VLRList(
+        vlr_factory(laspy.VLR(WKT[0].decode(), record.kind[1], "", record.data()))
+        for record in read_records(path)
+        if record.extended and record.kind[0] == WKT[0]
+    )
+    return header
 
 
 def point_chunks(path: Path) -> Iterator[laspy.ScaleAwarePointRecord]:
+    """Yield the points with their extra bytes undivided, for `extra_values`."""
     remedy = "It is truncated or damaged: copy it again."
-    with reading(path, "LAS", remedy), laspy.open(path) as reader:
+    with reading(path, "LAS", remedy), _reader(path) as reader:
         yield from reader.chunk_iterator(CHUNK)
 
 
-def _stated_metres(path: Path, header: laspy.LasHeader) -> tuple[float, float | None] | None:
-    keys = {
-        key.id: key.value_offset
-        for record in header.vlrs.get("GeoKeyDirectoryVlr")
-        for key in record.geo_keys
-    }
-    try:
-        crs = header.parse_crs()
-    except pyproj.exceptions.CRSError as error:
-        raise ValueError("its coordinate system is not valid WKT or a known EPSG code") from error
-    across, up = (
-        UNIT_CODES.get(keys.get(LINEAR_UNITS, 0)),
-        UNIT_CODES.get(keys.get(VERTICAL_UNITS, 0)),
-    )
-    # A custom projection names only the geographic system that it starts from.
-    in_degrees = crs.is_geographic and not across if crs else False
-    if in_degrees or keys.get(MODEL_TYPE) == GEOGRAPHIC:
+def extra_values(points: laspy.PackedPointRecord, extras: list[ExtraField]) -> np.ndarray:
+    """Return a view of the points' extra bytes as the named fields, unscaled."""
+    standard = ("X", f"V{points.point_format.num_standard_bytes}")  # No extra field has this name.
+    return points.array.view([standard, *((extra.name, extra.dtype) for extra in extras)])
+
+
+class _PatchedFile(io.BufferedReader):
+    """A file that reads as if it began with other bytes."""
+
+    def __init__(self, path: Path, start: bytes) -> None:
+        super().__init__(io.FileIO(path))
+        self.start = start
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        position, data = self.tell(), super().read(size)
+        patch = self.start[position : position + len(data)]
+        return patch + data[len(patch) :]
+
+
+@contextmanager
+def _reader(path: Path) -> Iterator[laspy.LasReader]:
+    """Open a file for laspy with the user ids blanked in the records that it has no need of.
+
+    It would use only the first Extra Bytes record, and fails on some valid ones.
+    """
+    hidden = [
+        record.payload.start - VLR_HEADER.size + 2
+        for record in read_records(path)
+        if isinstance(record.payload, Span)
+        and not record.extended
+        and record.kind[0] not in (LASZIP[0], WKT[0])
+    ]
+    with path.open("rb") as file:
+        start = bytearray(file.read(max(hidden, default=0) + 1))
+    for position in hidden:
+        start[position] = 0
+    with laspy.LasReader(_PatchedFile(path, bytes(start)), read_evlrs=False) as reader:
+        yield reader
+
+
+def _stated_metres(
+    path: Path, header: laspy.LasHeader, records: list[Record]
+) -> tuple[float, float | None] | None:
+    crs = read_crs(records, header.global_encoding.wkt)
+    if crs.horizontal and crs.horizontal.is_geographic:
         raise InputError(f"{path} has its coordinates in degrees. {degrees.REMEDY}")
-    if crs and crs.is_geocentric:
+    if crs.horizontal and crs.horizontal.is_geocentric:
         raise InputError(f"{path} is earth-centred, so z is not up. Reproject it to a map CRS.")
-    if crs and not crs.is_geographic:
-        factors = [axis.unit_conversion_factor for axis in crs.axis_info]
-        across, up = across or factors[0], up or next(iter(factors[2:]), None)
-    if not up and 1024 <= keys.get(VERTICAL_CRS, 0) < 32767:
-        vertical = pyproj.database.get_codes("EPSG", "VERTICAL_CRS")
-        if str(keys[VERTICAL_CRS]) in vertical:
-            up = pyproj.CRS.from_epsg(keys[VERTICAL_CRS]).axis_info[0].unit_conversion_factor
-    return (across, up) if across else None
+    if crs.unreadable:
+        log.warning(
+            "%s has a coordinate system (CRS) that cannot be read. Outputs copy it unchanged. %s",
+            path,
+            "Its GeoTIFF keys give the units." if crs.horizontal else "--units gives its units.",
+        )
+    return crs.metres()

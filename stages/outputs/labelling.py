@@ -2,6 +2,7 @@
 
 import colorsys
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,3 +102,8 @@ class Additions:
     def colors(self, rows: slice = slice(None)) -> Fields:
         colors = class_colors(self.labelling.card)[self.labelling.labels(rows)]
         return dict(zip(("red", "green", "blue"), colors.T, strict=True))
+
+
+def inherited_notes(lines: Iterable[str]) -> list[str]:
+    """Return an input's header lines, without those that an earlier labelling added of itself."""
+    return [line for line in lines if not line.startswith(("e3dpc class", "e3dpc source"))]

@@ -1,16 +1,18 @@
 """Writing labelled PLY, always binary."""
 
-import json
-import re
 from pathlib import Path
 
 import numpy as np
 from plyfile import PlyData, PlyElement
 
-from stages.clouds.fields import Fields, with_added
+from stages.clouds.fields import Fields, names_making_way, require_field
 from stages.clouds.ply import load_ply, vertex_fields
 from stages.clouds.source import CloudFile
-from stages.outputs.labelling import Additions
+from stages.outputs.labelling import Additions, inherited_notes
+from stages.outputs.storable import Stored, field_note, storable
+
+APPENDIX_ELEMENT = "e3dpc_text"
+BLOCK_ROWS = 2**13
 
 
 def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
@@ -20,65 +22,77 @@ def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
     """
     is_ply = source.path.suffix.lower() == ".ply"
     original = load_ply(source.path) if is_ply else PlyData()
-    fields, notes = (vertex_fields(original), []) if is_ply else storable(source.fields())
-    # Viewers look for the coordinates under these names, in lower case.
-    fields = {
-        name.lower() if name in ("X", "Y", "Z") and name.lower() not in fields else name: values
-        for name, values in fields.items()
-    }
-    added = additions.labelling.fields() | (additions.colors() if additions.color else {})
-    fields = with_added(fields, added)
+    fields = vertex_fields(original) if is_ply else source.fields()
+    # Viewers look for the coordinates under these names. CloudCompare takes the first property
+    # that ends in x, and the first with "red" anywhere in its name, so both go to the front.
+    axes = {axis: require_field(source.path, fields, axis) for axis in "xyz"}
+    first = storable({axis: fields.pop(name) for axis, name in axes.items()}).fields
+    first |= additions.colors() if additions.color else {}
+    last = additions.labelling.fields()
+    # CloudCompare loads by default only fields with this prefix, and shows them without it.
+    last |= {f"scalar_{name}": values for name, values in last.items()}
 
-    vertices = np.empty(
-        source.count, [(name, v.dtype.newbyteorder("<")) for name, v in fields.items()]
-    )
-    for name, values in fields.items():
-        vertices[name] = values
-    lists = [p for p in original["vertex"].properties if hasattr(p, "len_dtype")] if is_ply else []
-    element = PlyElement.describe(
-        vertices,
-        "vertex",
-        len_types={p.name: p.len_dtype for p in lists},
-        val_types={p.name: p.val_dtype for p in lists},
-        comments=original["vertex"].comments if is_ply else [],
-    )
-    elements = [element if e.name == "vertex" else e for e in original.elements] or [element]
+    if is_ply:
+        names = _own_names(original["vertex"], [*first, *last], set(axes.values()))
+        stored = Stored(
+            {names[name]: values for name, values in fields.items()},
+            [field_note(new, name) for name, new in names.items() if ":" in name],
+        )
+        vertices = _element(original["vertex"], first | stored.fields | last, names)
+        elements = [vertices if e.name == "vertex" else _writable(e) for e in original.elements]
+    else:
+        stored = storable(fields, [*first, *last])
+        elements = [PlyElement.describe(_rows(first | stored.fields | last), "vertex")]
+    if stored.appendix:
+        text = np.frombuffer(stored.appendix, [("byte", "u1")])
+        elements.append(PlyElement.describe(text, APPENDIX_ELEMENT))
     comments = [
-        line for line in original.comments if not line.startswith(("e3dpc class", "e3dpc source"))
+        *additions.notes,
+        *(field_note(axis, name) for axis, name in axes.items() if name.lower() != axis),
+        *stored.notes,
+        *inherited_notes(original.comments),
     ]
-    comments += additions.notes + notes
     PlyData(elements, byte_order="<", comments=comments, obj_info=original.obj_info).write(path)
 
 
-def storable(fields: Fields) -> tuple[Fields, list[str]]:
-    """Return fields under names and types that PLY and LAS both have, and header lines that give
-    the text behind any field that had to become numbers.
-    """
-    stored: Fields = {}
-    notes = []
-    for given, values in fields.items():
-        name = re.sub(r"[^!-~]+", "_", given)[:24]
-        while name in stored:
-            name += "_"
-        if name != given:
-            notes.append(f"e3dpc field {name} {json.dumps(given)}")
-        if values.dtype.kind == "b" or (values.dtype.kind in "iu" and values.dtype.itemsize == 8):
-            fitting = (t for t in "BHid" if (values.astype(t).astype(values.dtype) == values).all())
-            if (narrow := next(fitting, None)) is None:  # Nanosecond times, say.
-                stored[f"{name}_high"] = (values >> 32).astype(np.float64)
-                name += "_low"
-            values = values.astype(narrow or np.uint32)
-        if values.dtype.kind == "f":
-            values = values.astype(
-                np.float64 if values.dtype.itemsize > 4 else np.float32, copy=False
-            )
-        elif values.dtype.kind not in "iu":
-            texts, codes = np.unique([str(value) for value in values.tolist()], return_inverse=True)
-            notes += [
-                f"e3dpc value {name} {code} {json.dumps(text)}"
-                for code, text in enumerate(texts.tolist())
-            ]
-            values = codes.astype(np.int32)
-        columns = values.reshape(len(values), -1).T
-        stored |= {name + (f"_{n}" if len(columns) > 1 else ""): c for n, c in enumerate(columns)}
-    return stored, notes
+def _own_names(element: PlyElement, added: list[str], left_out: set[str]) -> dict[str, str]:
+    """Return each property's name in the output. plyfile cannot write one with a colon."""
+    names = {p.name: p.name for p in element.properties if p.name not in left_out}
+    for name in [name for name in names if ":" in name]:
+        new = name.replace(":", "_")
+        while new in names.values():
+            new += "_"
+        names[name] = new
+    renamed = names_making_way(names.values(), added)
+    return {name: renamed[new] for name, new in names.items()}
+
+
+def _writable(element: PlyElement) -> PlyElement:
+    names = _own_names(element, [], set())
+    if all(name == new for name, new in names.items()):
+        return element
+    return _element(element, {new: element[name] for name, new in names.items()}, names)
+
+
+def _element(original: PlyElement, fields: Fields, names: dict[str, str]) -> PlyElement:
+    """Return an element of these fields, with the comments and the list types of `original`."""
+    lists = [p for p in original.properties if hasattr(p, "len_dtype")]
+    return PlyElement.describe(
+        _rows(fields),
+        original.name,
+        len_types={names[p.name]: p.len_dtype for p in lists},
+        val_types={names[p.name]: p.val_dtype for p in lists},
+        comments=original.comments,
+    )
+
+
+def _rows(fields: Fields) -> np.ndarray:
+    """Return the fields as one structured array."""
+    count = len(next(iter(fields.values())))
+    rows = np.empty(count, [(name, v.dtype.newbyteorder("<")) for name, v in fields.items()])
+    # A block stays in the cache while all its columns are filled.
+    for start in range(0, count, BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        for name, values in fields.items():
+            rows[name][block] = values[block]
+    return rows

@@ -107,6 +107,29 @@ def test_one_class_is_added_to_a_classified_tile(scan, model):
     assert len(set(zip(after.label, after.red, after.green, strict=True))) == len(set(after.label))
 
 
+@pytest.mark.parametrize("flags", [["--classification"], ["--only-classes", "floor,wall"]])
+def test_withheld_and_noise_points_keep_their_class(scan, label, flags):
+    xyz = scan[0][::8]
+    classes = np.resize([0, 7, 18, 20], len(xyz))
+    withheld = (classes == 20).astype("u1")
+    path = write_las(Path("a.las"), xyz, 6, classification=classes, withheld=withheld)
+    label(path, *flags, "--units", "m", "--up", "+z")
+    after = laspy.read("out/a.las")
+    assert np.array_equal(after.label == -1, classes != 0)
+    assert np.array_equal(after.classification[classes != 0], classes[classes != 0])
+    assert np.array_equal(after.withheld, withheld)
+    assert after.classification[classes == 0].any()
+
+
+def test_outputs_stay_in_the_frame_of_their_input(scan, label):
+    xyz = scan[0][::8, [0, 2, 1]] * [1000, 1000, -1000]
+    np.save("a.npy", xyz)
+    for flags in ([], ["--laz"]):
+        label("a.npy", "--units", "mm", "--up", "+y", *flags)
+    assert np.array_equal(np.column_stack([read_ply("out/a.ply")[axis] for axis in "xyz"]), xyz)
+    assert np.allclose(laspy.read("out/a.laz").xyz, xyz, rtol=0, atol=1e-4)
+
+
 def test_a_mesh_keeps_its_faces_and_comments(scan, label):
     vertices = read_ply(write_room(Path("v.ply"), *scan[:2], label=np.ones(len(scan[0]), "f4")))
     faces = np.array([([0, 1, 2],), ([2, 3, 4, 5],)], [("vertex_indices", "O")])
