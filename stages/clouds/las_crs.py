@@ -1,5 +1,6 @@
 """A LAS file's coordinate system, from its WKT record and its GeoTIFF keys together."""
 
+import re
 from dataclasses import dataclass
 from math import isclose
 
@@ -11,6 +12,9 @@ from stages.clouds import las_geotiff as geotiff
 from stages.clouds.las_records import WKT, Record, first_data
 
 LOCAL_CRS = 'LOCAL_CS["unknown",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+UNIT_SIGNS = {"metre": "m", "foot": "ft", "US survey foot": "ftUS"}
+"""How EPSG names a unit in the name of a system."""
+UNIT_ENDING = re.compile(r" \((m|ft|ftUS)\)$")
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,8 @@ def _in_unit(crs: CRS, unit: tuple[str, float]) -> CRS:
         axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
     if not system.pop("id", None):
         return CRS.from_json_dict(described)
-    system["name"] += f" in {name}"  # Readers look a familiar name up, and would find the old unit.
+    # Readers look a familiar name up, and would find the old unit.
+    system["name"] = f"{UNIT_ENDING.sub('', system['name'])} ({UNIT_SIGNS.get(name, name)})"
     changed = CRS.from_json_dict(described)
     # Heights in feet mostly have a code of their own. The search for a projection's is slow.
     return CRS.from_epsg(code) if changed.is_vertical and (code := changed.to_epsg()) else changed

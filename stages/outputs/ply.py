@@ -1,5 +1,6 @@
 """Writing labelled PLY, always binary."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from stages.outputs.storable import Stored, field_note, storable
 
 APPENDIX_ELEMENT = "e3dpc_text"
 BLOCK_ROWS = 2**13
+SCALAR_FIELD = re.compile("scal|intensity|gr[ae]y", re.IGNORECASE)
+"""The properties that CloudCompare loads by default. It drops `scalar_` from their names."""
 
 
 def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
@@ -29,20 +32,23 @@ def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
     first = storable({axis: fields.pop(name) for axis, name in axes.items()}).fields
     first |= additions.colors() if additions.color else {}
     last = additions.labelling.fields()
-    # CloudCompare loads by default only fields with this prefix, and shows them without it.
-    last |= {f"scalar_{name}": values for name, values in last.items()}
+    copies = {f"scalar_{name}": values for name, values in last.items()}
+    added = [*first, *last, *copies]
+
+    def arranged(own: Fields) -> Fields:
+        return _with_copies(first | own | last, copies, additions.color)
 
     if is_ply:
-        names = _own_names(original["vertex"], [*first, *last], set(axes.values()))
+        names = _own_names(original["vertex"], added, set(axes.values()))
         stored = Stored(
             {names[name]: values for name, values in fields.items()},
             [field_note(new, name) for name, new in names.items() if ":" in name],
         )
-        vertices = _element(original["vertex"], first | stored.fields | last, names)
+        vertices = _element(original["vertex"], arranged(stored.fields), names)
         elements = [vertices if e.name == "vertex" else _writable(e) for e in original.elements]
     else:
-        stored = storable(fields, [*first, *last])
-        elements = [PlyElement.describe(_rows(first | stored.fields | last), "vertex")]
+        stored = storable(fields, added)
+        elements = [PlyElement.describe(_rows(arranged(stored.fields)), "vertex")]
     if stored.appendix:
         text = np.frombuffer(stored.appendix, [("byte", "u1")])
         elements.append(PlyElement.describe(text, APPENDIX_ELEMENT))
@@ -53,6 +59,18 @@ def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
         *inherited_notes(original.comments),
     ]
     PlyData(elements, byte_order="<", comments=comments, obj_info=original.obj_info).write(path)
+
+
+def _with_copies(fields: Fields, copies: Fields, has_class_colors: bool) -> Fields:
+    """Return the fields with the copies placed so that CloudCompare opens on the classes.
+
+    It shows the first scalar field that it loads, and colours only if there is none.
+    """
+    columns = list(fields.items())
+    for position, name in enumerate(fields):
+        if SCALAR_FIELD.search(name):
+            return dict(columns[:position]) | copies | dict(columns[position:])
+    return fields if has_class_colors else fields | copies
 
 
 def _own_names(element: PlyElement, added: list[str], left_out: set[str]) -> dict[str, str]:

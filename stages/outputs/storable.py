@@ -56,10 +56,16 @@ def field_note(name: str, given: str) -> str:
 
 
 def _ascii_names(given: Iterable[str]) -> dict[str, str]:
-    # NumPy cannot hand over the bytes of an array that has a colon in a field's name.
-    names = {name: re.sub(r"[^!-9;-~]+", "_", name)[:NAME_LENGTH] or "_" for name in given}
+    """Return distinct names for the output, where one that needs no change has first claim."""
+    names = {name: _ascii_name(name) for name in given}
     taken = {name for name, reduced in names.items() if name == reduced}
     return {name: name if name == new else _claim(new, taken) for name, new in names.items()}
+
+
+def _ascii_name(given: str) -> str:
+    """Return a name of letters, digits and `_` that starts with a letter. PDAL opens no other."""
+    name = re.sub(r"\W+", "_", given, flags=re.ASCII)
+    return (name if name[:1].isalpha() else f"field_{name.lstrip('_')}")[:NAME_LENGTH]
 
 
 def _claim(name: str, taken: set[str]) -> str:

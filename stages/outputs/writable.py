@@ -24,7 +24,7 @@ MAX_OWN_FIELDS = MAX_EXTRA_FIELDS - 7
 
 def require_writable(file: CloudFile, target: Path) -> None:
     """Raise InputError if the format of `target` cannot hold `file`, and OSError if it cannot be
-    created. Its folder is made if need be.
+    created.
     """
     if file.path.suffix.lower() in LAS_SUFFIXES:
         _check_las(file.path, compress=target.suffix.lower() == ".laz")
@@ -32,9 +32,9 @@ def require_writable(file: CloudFile, target: Path) -> None:
         _check_conversion(file)
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
-    target.parent.mkdir(parents=True, exist_ok=True)
+    folder = next(filter(Path.exists, target.parents))
     # An output is first written under a name as long as this.
-    NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", suffix=".tmp").close()
+    NamedTemporaryFile(dir=folder, prefix=f".{target.name}.", suffix=".tmp").close()
 
 
 def _check_las(path: Path, compress: bool) -> None:

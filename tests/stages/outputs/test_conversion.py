@@ -33,6 +33,22 @@ def test_ply_has_the_names_and_the_order_that_cloudcompare_looks_for():
     assert 'e3dpc field x "Easting"' in ply.comments
 
 
+@pytest.mark.parametrize(
+    ("own", "color", "shown"),
+    [
+        ("time", False, "scalar_label"),
+        ("time", True, None),
+        ("Intensity", False, "scalar_label"),
+        ("Intensity", True, "scalar_label"),
+    ],
+)
+def test_the_first_scalar_field_is_the_label_unless_it_would_hide_class_colours(own, color, shown):
+    ply = PlyData.read(labelled(table(**{own: np.ones(COUNT)}), "a.ply", color=color))
+    names = ply["vertex"].data.dtype.names
+    assert next((n for n in names if n.startswith(("scalar", "Intensity"))), None) == shown
+    assert {own, "label"} <= set(names)
+
+
 def test_names_with_a_colon_can_be_written():
     source = table(**{"nor:normalX": np.ones(COUNT), "nor_normalX": np.zeros(COUNT)})
     ply, las = PlyData.read(labelled(source, "a.ply")), laspy.read(labelled(source, "a.las"))
@@ -47,6 +63,15 @@ def test_names_with_a_colon_can_be_written():
     )
     ply = PlyData.read(labelled("b.ply", "c.ply"))
     assert (ply["vertex"]["a_b"].tolist(), ply["face"]["c_d"][0].tolist()) == ([4], [5])
+
+
+@pytest.mark.parametrize(
+    ("given", "name"), [("a-b", "a_b"), ("a[0]", "a_0_"), ("2nd", "field_2nd"), ("Öl", "field_l")]
+)
+def test_names_become_such_as_pdal_accepts(given, name):
+    ply = PlyData.read(labelled(table(**{given: np.ones(COUNT)}), "a.ply"))
+    assert set(ply["vertex"][name]) == {1}
+    assert f"e3dpc field {name} {json.dumps(given)}" in ply.comments
 
 
 def text_values(path, name):
@@ -154,5 +179,5 @@ def test_the_most_fields_that_las_has_room_for_are_written():
 def test_a_target_that_cannot_be_created_is_refused_beforehand(name):
     Path("folder.ply").mkdir()
     Path("file").touch()
-    with pytest.raises(OSError, match=r"directory|exists|too long"):
+    with pytest.raises(OSError, match=r"directory|too long"):
         require_writable(table(), Path(name))

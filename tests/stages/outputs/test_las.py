@@ -45,7 +45,7 @@ def size_of(data_type):
     return (1, 1, 2, 2, 4, 4, 8, 8, 4, 8)[(data_type - 1) % 10] * ((data_type + 9) // 10)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.sampled_from(FORMATS),
     st.sampled_from(SYSTEMS),

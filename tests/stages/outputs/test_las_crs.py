@@ -71,8 +71,8 @@ def test_a_custom_projection_puts_points_in_the_same_place(keys, code, metres):
 
 
 def test_geotiff_keys_add_heights_to_a_wkt_that_has_none():
-    crs = raised([wkt_record(UTM), *geo_keys({4096: 7837})])
-    assert [part.to_epsg() for part in crs.sub_crs_list] == [25832, 7837]
+    crs = raised([wkt_record(UTM), *geo_keys({4096: 5703, 4099: 9003})])
+    assert [part.to_epsg() for part in crs.sub_crs_list] == [25832, 6360]
 
 
 @pytest.mark.parametrize(("encoding", "metres"), [(0, FOOT), (16, 1)])
