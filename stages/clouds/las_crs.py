@@ -53,7 +53,7 @@ def read_crs(records: list[Record], wkt_bit: bool) -> LasCrs:
     text = first_data(records, WKT).partition(b"\0")[0].decode(errors="replace").strip()
     unreadable = False
     try:
-        written = _split(CRS.from_wkt(text)) if text else (None, None)
+        written = _split(CRS.from_wkt(text) if text else None)
     except CRSError:
         written, unreadable = (None, None), True
 
@@ -64,7 +64,9 @@ def read_crs(records: list[Record], wkt_bit: bool) -> LasCrs:
             horizontal = None  # It is only where the keys' projection starts from.
         if not horizontal or geotiff.epsg_code(keys, geotiff.PROJECTED_CRS):
             try:
-                horizontal = geotiff.horizontal_crs(keys)
+                # Some writers put a compound system's code into the projected one's key.
+                horizontal, heights = _split(geotiff.horizontal_crs(keys))
+                vertical = vertical or heights
                 unreadable = unreadable and not horizontal
             except CRSError:
                 unreadable = not horizontal
@@ -79,8 +81,9 @@ def read_crs(records: list[Record], wkt_bit: bool) -> LasCrs:
     return LasCrs(horizontal, vertical, unreadable, in_wkt)
 
 
-def _split(crs: CRS) -> tuple[CRS | None, CRS | None]:
-    parts = crs.sub_crs_list or [crs]
+def _split(crs: CRS | None) -> tuple[CRS | None, CRS | None]:
+    """Return the horizontal and the vertical part of a system."""
+    parts = (crs.sub_crs_list or [crs]) if crs else []
     return (
         next((part for part in parts if len(part.axis_info) > 1), None),
         next((part for part in parts if len(part.axis_info) == 1), None),

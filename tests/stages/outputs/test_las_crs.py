@@ -29,6 +29,8 @@ def raised(vlrs):
         ({3072: 2263, 4096: 5103, 4099: 9002}, US_FOOT, FOOT, "North American Vertical Datum 1988"),
         ({3072: 2263, 3076: 9001, 4096: 32767, 4098: 5102}, 1, 1, "National Geodetic Vertical"),
         ({3076: 9002, 4099: 9001}, FOOT, 1, "unknown"),
+        ({3072: 7415, 3076: 9002}, FOOT, 1, "Normaal Amsterdams Peil"),
+        ({3072: 5703, 3076: 9002}, FOOT, 1, "North American Vertical Datum 1988"),
         ({3072: 29999, 3076: 9005, 4099: 9001}, 0.3047972654, 1, "unknown"),
         ({2048: 4269, 3075: 24, 3076: 32767, 3077: 0.5, 4099: 9001}, 0.5, 1, "unknown"),
     ],
