@@ -17,8 +17,8 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.spool import spooled
-from stages.evidence.clicks import ClickedCloud
 from stages.model import protocol
+from stages.model.clicked_cloud import ClickedCloud
 from stages.model.clicks_file import read_clicks
 from stages.model.model_file import require_model_path
 from stages.model.protocol import ModelOptions

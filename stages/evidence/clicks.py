@@ -1,80 +1,66 @@
-"""What a click says: the patch that it lies in is an example of its class."""
+"""What clicks say: a clicked patch is of its class, and patches like it probably are.
 
-from collections.abc import Mapping, Sequence
+A click is remembered by its features, not its place. It is therefore found again in any copy of
+its scan, and the model holds no coordinates.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from stages.clouds.cloud import Cloud
-from stages.clouds.source import CHUNK
-from stages.config.dataset_file import class_name
-from stages.encoders.encoded_tile import EncodedTile
-from stages.geometry.grid import nearest
-from stages.runtime.errors import InputError
+from stages.evidence.source import Evidence, Observation
+from stages.geometry.grid import group_max, unit_rows
 
-MAX_CLICKS = 5000
-EXAMPLES_PER_CLICK = 100
-REACH_VOXELS = 3
-
-
-@dataclass(frozen=True)
-class Click:
-    xyz: tuple[float, float, float]
-    """In the frame of its cloud: metres, with z up."""
-    name: str
-    """The class."""
-    origin: str = "A click"
-    """What messages call it, such as a line of a file."""
+SAME_PATCH = 2e-3
+"""The cosine distance within which a patch is taken to be the clicked one."""
+CERTAIN = 1e9
+STRENGTH, REACH = 8.0, 0.1
+"""A like patch gets up to this log ratio, which falls to 1/e of it at this cosine distance."""
+REGION_SHARE = 0.5
+"""A patch's neighbours in its region get at least this share of its log ratio."""
+PATCHES_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
-class ClickedCloud:
-    cloud: Cloud
-    clicks: Sequence[Click]
+class ClickSource:
+    labels: np.ndarray
+    """(K,) each click's class, oldest first."""
+    voxels: np.ndarray
+    """(K, C) the features of the clicked voxels."""
+    patches: np.ndarray
+    """(K, C) the mean features of their patches."""
+    mean: np.ndarray
+    spread: np.ndarray
+    """(C,) each. They standardise features."""
 
-    @classmethod
-    def at_rows(cls, cloud: Cloud, rows: Mapping[str, ArrayLike]) -> "ClickedCloud":
-        """Return clicks on the points at each class's indices."""
-        clicks = []
-        for name, given in rows.items():
-            own = np.ravel(given)
-            if own.size and (
-                own.dtype.kind not in "iu" or own.min() < 0 or own.max() >= len(cloud)
-            ):
-                raise InputError(
-                    f"The clicks of '{name}' must be indices from 0 to {len(cloud) - 1}."
-                )
-            for row in own:
-                if not np.isfinite(cloud.xyz[row]).all():
-                    raise InputError(f"Point {row}, a click of '{name}', has no position.")
-                clicks.append(Click(tuple(cloud.xyz[row].tolist()), class_name(name)))
-        if not 0 < len(clicks) <= MAX_CLICKS:
-            raise InputError(f"Give from 1 to {MAX_CLICKS:,} clicks, not {len(clicks):,}.")
-        return cls(cloud, clicks)
+    def evidence(self, observation: Observation) -> Evidence:
+        features, partition = observation.features, observation.tile.partition
+        assert features is not None, "Clicks are recognised by their features"
+        classes, columns = np.unique(self.labels, return_inverse=True)
+        own, clicked = self._unit(features.means(partition.patches)), self._unit(self.patches)
+        distances, matches = np.empty((len(own), len(classes)), np.float32), []
+        for start in range(0, len(own), PATCHES_AT_ONCE):
+            block = 1 - own[start : start + PATCHES_AT_ONCE] @ clicked.T
+            for column in range(len(classes)):
+                distances[start : start + len(block), column] = block[:, columns == column].min(1)
+            matches.append(np.argwhere(block < SAME_PATCH) + np.array([start, 0]))
 
-    def rows(self, voxel_size: float) -> np.ndarray:
-        """Return the (K,) points nearest to the clicks, and refuse a click that is far from all."""
-        cloud, targets = self.cloud, np.array([click.xyz for click in self.clicks])
-        rows, distances = np.zeros(len(targets), int), np.full(len(targets), np.inf)
-        for start in range(0, len(cloud), CHUNK):
-            finite = start + np.flatnonzero(cloud.take(slice(start, start + CHUNK)).finite())
-            if len(finite):
-                found = finite[nearest(cloud.xyz[finite], targets, 1)[:, 0]]
-                gaps = np.linalg.norm(cloud.xyz[found] - targets, axis=1)
-                rows = np.where(gaps < distances, found, rows)
-                distances = np.minimum(gaps, distances)
-        for click, distance in zip(self.clicks, distances, strict=True):
-            if distance > REACH_VOXELS * voxel_size:
-                raise InputError(
-                    f"{click.origin}: the click is far from any point of {cloud.name} "
-                    f"({distance:.3g} m). Give the file's own coordinates, "
-                    "without a viewer's shift."
-                )
-        return rows
+        logs = STRENGTH * np.exp(-distances / REACH)[partition.patches]
+        for column in logs.T:
+            in_region = group_max(column, partition.regions)[partition.regions]
+            np.maximum(column, REGION_SHARE * in_region, out=column)
+        ratio = np.exp(logs)
+        patches, clicks = np.concatenate(matches).T
+        if len(rows := np.flatnonzero(np.isin(partition.patches, patches))):
+            # Where clicks disagree on a patch, a voxel follows the nearest, or else the newest.
+            newest_first = np.unique(clicks)[::-1]
+            cosines = self._unit(features[rows]) @ self._unit(self.voxels[newest_first]).T
+            pairs = partition.patches[rows, None].astype(int) * len(self.labels) + newest_first
+            is_own = np.isin(pairs, patches * len(self.labels) + clicks)
+            nearest = np.where(is_own, cosines.round(6), -2).argmax(axis=1)
+            ratio[rows] = 1
+            ratio[rows, columns[newest_first[nearest]]] = CERTAIN
+        return Evidence(classes, ratio)
 
-
-def patch_sample(tile: EncodedTile, voxel: int, rng: np.random.Generator) -> np.ndarray:
-    """Return (EXAMPLES_PER_CLICK, C) features from the patch of a clicked voxel."""
-    patches = tile.segments.partition.patches
-    return tile.features[rng.choice(np.flatnonzero(patches == patches[voxel]), EXAMPLES_PER_CLICK)]
+    def _unit(self, features: np.ndarray) -> np.ndarray:
+        return unit_rows((features[:, : len(self.mean)] - self.mean) / self.spread)

@@ -60,9 +60,9 @@ class DescriptionSource:
         return Evidence(np.array([self.label]), ratio[:, None])
 
 
-def resembles_seen(description: Description, seen_names: Sequence[str]) -> bool:
-    """Return whether a description names a seen class that the thing looks like."""
-    return bool(_labels(description.resembles, seen_names))
+def seen_among(names: Sequence[str], seen_names: Sequence[str]) -> tuple[str, ...]:
+    """Return those of a description's class names that are seen."""
+    return tuple(seen_names[label] for label in _labels(names, seen_names))
 
 
 def _part_fit(tile: SegmentedTile, description: Description) -> np.ndarray:
@@ -98,8 +98,12 @@ def _object_fit(
     for bounds, size in _sizes(tile.voxels.xyz[rows], voxel, description, objects):
         fit *= _at_least(size, bounds[0], TOO_SMALL_SLACK, voxel)
         fit *= _at_most(size - voxel, bounds[1], TOO_LARGE_SLACK, voxel)
-    if others := _labels(description.touches, seen_names):
-        is_other = np.isin(observation.resemblance[links.indices].argmax(axis=1), others)
+    if description.touches:
+        others, beside = _labels(description.touches, seen_names), links.indices
+        is_other = np.isin(observation.resemblance[beside].argmax(axis=1), others)
+        if len(others) < len({name.casefold() for name in description.touches}):
+            # An unseen class is not yet found, but any other novel thing may be one.
+            is_other |= observation.candidates[beside] & ~members[beside]
         owners = np.repeat(objects, np.diff(links.indptr))
         touching = np.bincount(owners, links.data * is_other, len(fit))
         fit *= np.where(touching >= TOUCHING_LINKS, 1, NOT_TOUCHING)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stages.config.description import Description
 from stages.config.settings import CalibrationSettings, Settings
-from stages.evidence.descriptions import DescriptionSource, resembles_seen
+from stages.evidence.descriptions import DescriptionSource, seen_among
 from stages.evidence.names import NameSource, word_affinity
 from stages.evidence.novelty import NoveltySource
 from stages.evidence.source import EvidenceSource
@@ -24,7 +24,21 @@ class Knowledge:
     def of(cls, settings: Settings, vectors: np.ndarray) -> "Knowledge":
         """Return what the settings allow to be known, given the (classes, T) class vectors."""
         names = tuple(entry.name for entry in settings.seen_classes)
-        return cls(names, tuple(settings.descriptions), word_affinity(vectors, len(names)))
+        affinity = word_affinity(vectors, len(names))
+        # To resemble an unseen class is to resemble what that does, or what its name is nearest.
+        stand_ins = {
+            entry.name.casefold(): seen_among(own.resembles, names) or (names[nearness.argmax()],)
+            for entry, own, nearness in zip(
+                settings.unseen_classes, settings.descriptions, affinity, strict=True
+            )
+        }
+        descriptions = []
+        for own in settings.descriptions:
+            alike = [
+                seen for name in own.resembles for seen in stand_ins.get(name.casefold(), [name])
+            ]
+            descriptions.append(own.model_copy(update={"resembles": tuple(alike)}))
+        return cls(names, tuple(descriptions), affinity)
 
     @property
     def unseen_labels(self) -> np.ndarray:
@@ -36,7 +50,9 @@ class Knowledge:
         return np.array([not description.has_facts for description in self.descriptions], bool)
 
     def name_source(self, options: CalibrationSettings) -> NameSource:
-        used = np.array([not resembles_seen(d, self.seen_names) for d in self.descriptions], bool)
+        used = np.array(
+            [not seen_among(d.resembles, self.seen_names) for d in self.descriptions], bool
+        )
         return NameSource(options.word_weight * self.affinity, options.synthetic_weight, used)
 
     def sources(self, options: CalibrationSettings) -> list[EvidenceSource]:

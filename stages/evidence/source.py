@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from scipy.special import softmax
 
+from stages.encoders.encoded_tile import EncodedTile
+from stages.encoders.features import VoxelFeatures
 from stages.geometry.partition import SegmentedTile
 
 SOFTENING = 3
@@ -25,6 +27,7 @@ class Observation:
     """(V,) true for the voxels that may belong to a class without examples."""
     synthetic_shares: np.ndarray | None = None
     """(V, unseen) the classifier's probabilities among its synthetic classes, if it has any."""
+    features: VoxelFeatures | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Evidence:
 
 class EvidenceSource(Protocol):
     def evidence(self, observation: Observation) -> Evidence: ...
+
+
+def observe(tile: EncodedTile, candidates: np.ndarray | None = None) -> Observation:
+    """Return what the encoder alone shows of a tile, whose novelty is not asked for."""
+    count = len(tile.seen_logits)
+    candidates = np.zeros(count, bool) if candidates is None else candidates
+    likeness = resemblance(tile.seen_logits)
+    return Observation(tile.segments, likeness, np.zeros(count), candidates, features=tile.features)
 
 
 def resemblance(seen_logits: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stages.evidence.clicks import Click, ClickedCloud
+from stages.model.clicked_cloud import Click, ClickedCloud
 from stages.runtime.progress import log
 from stages.training.scenes import TrainingSplit
 

@@ -27,8 +27,10 @@ def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tili
     parts = [_cells(whole.tile(box, halo=0))[1:] for box in whole.boxes]
     cells = Occupancy.of(*map(np.concatenate, zip(*parts, strict=True)))
     layers = np.where(find_strays(cells), APART, find_storeys(cells, voxel_size))
-    low_tail = _low_tail(cloud.xyz[:, 2], voxel_size) if voxel_size <= COARSEST_VOXEL else []
-    if layers.min() == layers.max() and not len(low_tail):
+    is_fine = voxel_size <= COARSEST_VOXEL
+    if layers.min() == layers.max() and not (
+        is_fine and _low_tail(cloud.xyz[:, 2], voxel_size).size
+    ):
         yield whole
         return
     layer_of_point = np.full(len(cloud), NO_LAYER, np.int16)
@@ -38,7 +40,7 @@ def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tili
         layer_of_point[tile.rows] = layers[start + _cells(tile)[0]][tile.voxel_of_row]
     del whole, cells
     for number in np.unique(layers[layers != APART]):
-        if voxel_size <= COARSEST_VOXEL:
+        if is_fine:
             rows = np.flatnonzero(layer_of_point == number)
             layer_of_point[rows[_low_tail(cloud.xyz[rows, 2], voxel_size)]] = APART
         yield Tiling(cloud, voxel_size, budget, layer_of_point == number)

@@ -151,7 +151,8 @@ def _is_aloft(cells: Occupancy, site: np.ndarray, slab: _Slab, lower: list[_Slab
     """Return whether a slab is over a lower floor or over nothing, unlike a terrace or a roof."""
     depth, aside = _under(cells, slab, site)
     beneath = np.count_nonzero((aside <= 2 * CELL) & (depth > 2) & (depth <= 5)) / 3
-    return beneath < 0.3 * slab.outline or any(_overlap(cells, slab, other) for other in lower)
+    is_free = bool(beneath < 0.3 * slab.outline)
+    return is_free or any(_overlap(cells, slab, other) for other in lower)
 
 
 def _overlap(cells: Occupancy, first: _Slab, second: _Slab) -> bool:

@@ -78,7 +78,8 @@ class Tiling:
         span = (bounds[..., 1].max(axis=0) - self._origin).max()
         if span / voxel_size > MAX_SPAN_VOXELS:
             raise InputError(
-                f"The points span {span:.3g} m, which no scan does. Remove the stray ones."
+                f"{cloud.name}: its points span {span:.3g} m, which no scan does. "
+                "Remove the stray ones."
             )
 
         # For each chunk: its start, its columns' keys, and each point's place among them.

@@ -16,6 +16,8 @@ from stages.runtime.threads import in_background
 
 NEIGHBOURS = 16
 GEOMETRY_INPUTS = 11
+HEIGHT_SCALES, DEPTH_SCALES = (1.5, 8, 40), (3, 20)
+SCATTER_INPUT = 7
 FLATNESS_INPUT = 8
 """The input that is 1 on a level surface and -1 on an upright one."""
 OVERHEAD_CELL = 8
@@ -161,8 +163,15 @@ def _heights(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
     most.
     """
     depth = depth_below_top(xyz, neighbours)
-    above = [2 * np.tanh(xyz[:, 2] / scale) - 1 for scale in (1.5, 8, 40)]
-    return above + [2 * np.tanh(depth / scale) - 1 for scale in (3, 20)]
+    above = [2 * np.tanh(xyz[:, 2] / scale) - 1 for scale in HEIGHT_SCALES]
+    return above + [2 * np.tanh(depth / scale) - 1 for scale in DEPTH_SCALES]
+
+
+def heights_of_inputs(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (V,) heights and depths, in voxels, that (V, I) inputs were made from."""
+    coarsest = inputs[:, [len(HEIGHT_SCALES) - 1, len(HEIGHT_SCALES + DEPTH_SCALES) - 1]]
+    heights, depths = np.arctanh(((coarsest.astype(np.float32).T + 1) / 2).clip(-0.999, 0.999))
+    return heights * HEIGHT_SCALES[-1], depths * DEPTH_SCALES[-1]
 
 
 def _shape(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:

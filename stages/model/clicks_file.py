@@ -15,9 +15,9 @@ from stages.clouds.scene_file import read_scene_file
 from stages.clouds.spool import spooled
 from stages.clouds.text_table import read_text_table
 from stages.config.dataset_file import class_name
-from stages.evidence.clicks import MAX_CLICKS, Click, ClickedCloud
 from stages.metrics.per_class import FORMULA_STARTS
 from stages.model.card import ModelCard
+from stages.model.clicked_cloud import MAX_CLICKS, Click, ClickedCloud
 from stages.runtime.errors import InputError, naming, reading
 from stages.runtime.progress import log
 from stages.storage.arrays import SUFFIX

@@ -12,9 +12,9 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.frame import axis_name, axis_vector
 from stages.clouds.source import CHUNK
 from stages.config.settings import EmbeddingSettings
-from stages.evidence.clicks import ClickedCloud
 from stages.few_shot.segmenter import Segmenter
 from stages.model.card import ModelCard
+from stages.model.clicked_cloud import ClickedCloud
 from stages.model.prediction import CloudPrediction, blank_predictions
 from stages.model.protocol import Advance, ModelOptions
 from stages.runtime.errors import InputError

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.evidence.clicks import ClickedCloud
 from stages.model.card import ModelCard
+from stages.model.clicked_cloud import ClickedCloud
 from stages.model.prediction import CloudPrediction
 from stages.storage.checkpoint import Checkpoint
 

@@ -1,7 +1,8 @@
 """The model of scenes. It labels a tile in two steps: prepare, which is slow, and decide."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +12,29 @@ from stages.clouds.cloud import Cloud
 from stages.config.settings import InferenceSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
-from stages.evidence.clicks import ClickedCloud, patch_sample
+from stages.evidence.clicks import ClickSource
 from stages.evidence.examples import Examples
+from stages.evidence.source import observe
 from stages.geometry.voxels import Voxels, VoxelTile, voxel_tiles
 from stages.model.card import ModelCard
+from stages.model.clicked_cloud import ClickedCloud
+from stages.model.misfit import LEAST_VOXELS, SUSPICIOUS, FitTest, as_fit
 from stages.model.prediction import RECORD, CloudPrediction, blank_predictions
+from stages.model.profile import Profile
 from stages.model.protocol import Advance, ModelOptions
 from stages.model.suitability import check_cloud
-from stages.model.teaching import with_clicks
+from stages.model.teaching import Clicks, ClickSample, click_samples, with_clicks
 from stages.runtime.allocator import release_freed_memory
-from stages.runtime.errors import InputError, naming
+from stages.runtime.errors import InputError
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.migrations import FORMAT_VERSION, Kind, migrated
 from stages.zero_shot.calibration.protocol import Calibration
 from stages.zero_shot.catalog import CALIBRATIONS
 from stages.zero_shot.classifier import Classifier
+from stages.zero_shot.fusion import likelihood_ratio
 
+LEAST_SCORE = 1e-4
+"""No class is so unlikely that a click cannot raise it."""
 NETWORKS: tuple[Kind, ...] = ("encoder", "classifier", "calibration")
 
 
@@ -48,6 +56,7 @@ class SceneModel:
     examples: Examples
     """What the classifier learnt from. Teaching adds to them."""
     inference: InferenceSettings
+    clicks: Clicks = field(default_factory=Clicks.none)
 
     def with_options(self, options: ModelOptions) -> "SceneModel":
         if options.category or options.front:
@@ -61,23 +70,51 @@ class SceneModel:
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
     ) -> CloudPrediction:
         predictions = blank_predictions(len(cloud), out)
-        records = predictions.view(RECORD)
-        for tile in self.tiles(cloud):
-            decided = self.decide(self.prepare(tile.voxels)).view(RECORD)
+        records, misfit, points = predictions.view(RECORD), 0.0, 0
+        for tile, prepared, own_misfit in self.prepared_tiles(cloud):
+            decided = self.decide(prepared).view(RECORD)
+            del prepared  # Or it would stay in memory beside the next.
             if len(tile.rows) == len(cloud):
                 decided.take(tile.voxel_of_row, out=records, mode="clip")
             else:
                 records[tile.rows] = decided.take(tile.voxel_of_row)
                 release_freed_memory()
+            misfit, points = misfit + own_misfit * len(tile.rows), points + len(tile.rows)
             if advance:
                 advance(len(tile.rows))
-        return CloudPrediction(predictions)
+        is_measured = points and self._fit_test
+        return CloudPrediction(predictions, as_fit(misfit / points) if is_measured else None)
 
-    def tiles(self, cloud: Cloud, wanted: np.ndarray | None = None) -> Iterator[VoxelTile]:
-        """Check a cloud, and yield its tiles, or only those that own one of the `wanted` rows."""
+    def prepared_tiles(
+        self, cloud: Cloud, wanted: np.ndarray | None = None
+    ) -> Iterator[tuple[VoxelTile, PreparedTile, float]]:
+        """Check a cloud, and yield each tile, its preparation and its misfit. With `wanted`, only
+        the tiles that own one of those rows come."""
         check_cloud(cloud, self.backbone)
-        with naming(cloud.name):
-            yield from voxel_tiles(cloud, self.backbone.spec, self.inference.tile_voxels, wanted)
+        test, is_cleared = self._fit_test, False
+        for tile in voxel_tiles(cloud, self.backbone.spec, self.inference.tile_voxels, wanted):
+            prepared, misfit = self.prepare(tile.voxels), 0.0
+            if test:
+                misfit = test.misfit(tile.voxels, self.calibration.mean_novelty(prepared.novelty))
+                if misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS and not is_cleared:
+                    test.refuse_misfit(cloud)
+                    is_cleared = True
+            yield tile, prepared, misfit
+            del prepared
+
+    @cached_property
+    def _fit_test(self) -> FitTest | None:
+        """The test of a cloud's fit, if the examples hold the encoder's geometric inputs."""
+        examples, spec = self.examples, self.backbone.spec
+        inputs = examples.features[:, self.backbone.learnt_size :]
+        if not (spec.geometry and inputs.size):
+            return None
+        real = ~examples.synthetic
+        return FitTest(
+            spec,
+            Profile.of(inputs[real], examples.shares[real]),
+            lambda voxels: self.calibration.mean_novelty(self.prepare(voxels).novelty),
+        )
 
     def prepare(self, voxels: Voxels) -> PreparedTile:
         """Extract a tile's features, partition it, and measure its novelty."""
@@ -88,6 +125,8 @@ class SceneModel:
         """Weigh the evidence, and return the tile's (V,) PREDICTION records."""
         outputs = self.classifier.outputs(tile.encoded.features, len(self.card.names))
         scores, uncertainty = self.calibration.scores(tile.encoded, tile.novelty, outputs)
+        if len(self.clicks.labels):
+            scores = self._corrected(scores, tile)
         predictions = blank_predictions(len(scores), None)
         predictions["label"] = scores.argmax(axis=1)
         positive = scores.clip(1e-9)
@@ -103,23 +142,35 @@ class SceneModel:
     def teach(self, clicked: Iterable[ClickedCloud]) -> "SceneModel":
         """Return a model whose classifier is retrained on all its examples, old and new."""
         rng = np.random.default_rng([self.card.seed, self.card.clicks])
-        samples = [sample for one in clicked for sample in self._patch_samples(one, rng)]
-        card, examples = with_clicks(self.card, self.examples, samples)
+        samples = [sample for one in clicked for sample in self._click_samples(one, rng)]
+        card, examples, clicks = with_clicks(self.card, self.examples, self.clicks, samples)
         old = self.classifier
         classifier = Classifier.fit(
             examples, old.options, card.seen_count, card.seed, old.mean.device, old.standardises
         )
-        return replace(self, card=card, classifier=classifier, examples=examples)
+        return replace(self, card=card, classifier=classifier, examples=examples, clicks=clicks)
 
-    def _patch_samples(
-        self, clicked: ClickedCloud, rng: np.random.Generator
-    ) -> Iterator[tuple[str, np.ndarray]]:
-        rows = clicked.rows(self.backbone.spec.voxel_size)
-        for tile in self.tiles(clicked.cloud, rows):
-            encoded = encode_tile(self.backbone, tile.voxels)
-            for row, click in zip(rows, clicked.clicks, strict=True):
-                for voxel in tile.voxel_of_row[tile.rows == row]:
-                    yield click.name, patch_sample(encoded, voxel, rng)
+    def _click_samples(self, clicked: ClickedCloud, rng: np.random.Generator) -> list[ClickSample]:
+        rows, samples = clicked.rows(self.backbone.spec.voxel_size), list[ClickSample]()
+        for tile, prepared, _ in self.prepared_tiles(clicked.cloud, rows):
+            voxels = [
+                (click.name, voxel)
+                for row, click in zip(rows, clicked.clicks, strict=True)
+                for voxel in tile.voxel_of_row[tile.rows == row]
+            ]
+            samples += click_samples(prepared.encoded, voxels, rng)
+        return samples
+
+    def _corrected(self, scores: np.ndarray, tile: PreparedTile) -> np.ndarray:
+        """Return (V, classes) scores after the clicks have had the last word."""
+        clicks = self.clicks
+        mean, spread = self.classifier.mean.cpu().numpy(), self.classifier.spread.cpu().numpy()
+        source = ClickSource(
+            clicks.labels, clicks.features[:, 0], clicks.features[:, 1], mean, spread
+        )
+        ratio = likelihood_ratio([source], observe(tile.encoded), np.arange(scores.shape[1]))
+        # The paper's calibration leaves some scores below zero.
+        return (scores - scores.min(axis=1, keepdims=True).clip(max=0) + LEAST_SCORE) * ratio
 
     def shape_up(self, cloud: Cloud) -> None:
         return None
@@ -129,6 +180,7 @@ class SceneModel:
             "encoder": self.backbone.checkpoint(),
             "classifier": self.classifier.checkpoint(),
             "calibration": self.calibration.checkpoint(),
+            "clicks": self.clicks.checkpoint(),
             "examples": Checkpoint.of_arrays(self.examples.arrays(), {}),
         }
         tensors = {f"{part}.{k}": t for part in parts for k, t in parts[part].tensors.items()}
@@ -149,7 +201,9 @@ class SceneModel:
             for part in NETWORKS
         }
         examples = Examples.of_arrays(Checkpoint(whole.under("examples"), {}).arrays())
-        return cls.assemble(card, parts, examples, InferenceSettings(**facts["inference"]), device)
+        clicks = migrated("clicks", Checkpoint(whole.under("clicks"), {}), version, path)
+        model = cls.assemble(card, parts, examples, InferenceSettings(**facts["inference"]), device)
+        return replace(model, clicks=Clicks.restore(clicks))
 
     @classmethod
     def assemble(

@@ -1,36 +1,94 @@
-"""Adding clicked patches to the examples that the classifier learns from."""
+"""What a model keeps of its clicks: examples for the classifier, and the clicks' own features."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.examples import UNSEEN_SHARE, Examples
+from stages.geometry.partition import Surface
 from stages.model.card import ModelCard
+from stages.storage.checkpoint import Checkpoint
 
+EXAMPLES_PER_CLICK = 100
 CORRECTION_SHARE = 0.002
 """The weight of one click on a seen class, as a share of all points."""
 
 
+@dataclass(frozen=True)
+class ClickSample:
+    """What one click shows of its class."""
+
+    name: str
+    examples: np.ndarray
+    """(EXAMPLES_PER_CLICK, C) features from its patch."""
+    voxel: np.ndarray
+    """(C,) the clicked voxel's features."""
+    patch: np.ndarray
+    """(C,) the mean features of its segment in the model's own partition."""
+
+
+@dataclass(frozen=True)
+class Clicks:
+    """The K clicks that a model has been taught, oldest first."""
+
+    labels: np.ndarray
+    """(K,)"""
+    features: np.ndarray
+    """(K, 2, C) each click's voxel and patch."""
+
+    @classmethod
+    def none(cls) -> "Clicks":
+        return cls(np.empty(0, np.int16), np.empty((0, 2, 0), np.float32))
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint.of_arrays({"labels": self.labels, "features": self.features}, {})
+
+    @classmethod
+    def restore(cls, checkpoint: Checkpoint) -> "Clicks":
+        arrays = checkpoint.arrays()
+        return cls(arrays["labels"], arrays["features"])
+
+
+def click_samples(
+    tile: EncodedTile, voxels: Sequence[tuple[str, int]], rng: np.random.Generator
+) -> Iterator[ClickSample]:
+    """Yield a sample for each class's name and clicked voxel of a tile."""
+    segments = patches = tile.segments.partition.patches
+    if segments.max() + 1 == len(segments):  # The model decides voxel by voxel.
+        surface = Surface.of(tile.segments.voxels.with_neighbours())
+        patches = surface.partition(tile.features.last_layer).patches
+    for name, voxel in voxels:
+        drawn = rng.choice(np.flatnonzero(patches == patches[voxel]), EXAMPLES_PER_CLICK)
+        own = tile.features[np.flatnonzero(segments == segments[voxel])].mean(axis=0)
+        yield ClickSample(name, tile.features[drawn], tile.features[voxel : voxel + 1][0], own)
+
+
 def with_clicks(
-    card: ModelCard, examples: Examples, samples: Sequence[tuple[str, np.ndarray]]
-) -> tuple[ModelCard, Examples]:
-    """Return the card and the examples after clicks, each a class's name and (N, C) features."""
-    by_label = defaultdict(list)
-    for name, features in samples:
-        card = card.with_class(name)
-        by_label[card.label_of(name)].append(features[:, : examples.features.shape[1]])
-    added = [
-        Examples.of_class(np.concatenate(own), label, CORRECTION_SHARE * len(own))
-        for label, own in by_label.items()
-        if label is not None
-    ]
-    examples = Examples.joined([examples, *added])
+    card: ModelCard, examples: Examples, clicks: Clicks, samples: Sequence[ClickSample]
+) -> tuple[ModelCard, Examples, Clicks]:
+    """Return a model's card, examples and clicks once it has been taught the samples."""
+    for sample in samples:
+        card = card.with_class(sample.name)
+    labels = np.array([card.label_of(sample.name) for sample in samples], np.int16)
+    columns, parts = examples.features.shape[1], [examples]
+    for label in dict.fromkeys(labels.tolist()):
+        own = [
+            samples[row].examples[:, :columns] for row in np.flatnonzero(labels == label).tolist()
+        ]
+        parts.append(Examples.of_class(np.concatenate(own), label, CORRECTION_SHARE * len(own)))
+    examples = Examples.joined(parts)
     shares = examples.shares.copy()
-    for label in by_label.keys() & range(card.seen_count, len(card.names)):
+    for label in np.unique(labels[labels >= card.seen_count]):
         # However often a class is taught, it stays as rare as before, and its clicks count alike.
-        own = (examples.labels == label) & ~examples.synthetic
-        shares[own] = UNSEEN_SHARE / own.sum()
-    card = card.model_copy(update={"clicks": card.clicks + len(samples)})
-    return card, replace(examples, shares=shares)
+        rows = (examples.labels == label) & ~examples.synthetic
+        shares[rows] = UNSEEN_SHARE / rows.sum()
+    features = [*clicks.features, *([s.voxel[:columns], s.patch[:columns]] for s in samples)]
+    return (
+        card.model_copy(update={"clicks": card.clicks + len(samples)}),
+        replace(examples, shares=shares),
+        Clicks(
+            np.append(clicks.labels, labels), np.array(features, np.float32).reshape(-1, 2, columns)
+        ),
+    )

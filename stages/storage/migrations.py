@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+
 from stages.runtime.errors import InputError
 
 T = TypeVar("T")
@@ -21,11 +23,19 @@ Kind = Literal[
     "calibration",
     "embedding",
     "segmenter",
+    "clicks",
 ]
 """The first three are stored as JSON or YAML, and the others as a `Checkpoint`."""
 
-FORMAT_VERSION = 1
-STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {}
+
+def _without_clicks(checkpoint: Any) -> Any:
+    """Format 1 kept clicks only among the classifier's examples, where they stay."""
+    arrays = {"labels": np.empty(0, np.int16), "features": np.empty((0, 2, 0), np.float32)}
+    return checkpoint.of_arrays(arrays, {})
+
+
+FORMAT_VERSION = 2
+STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {("clicks", 1): _without_clicks}
 """From a kind of content and its version to a function that returns it in the next version. A
 kind that a version left unchanged has no entry."""
 

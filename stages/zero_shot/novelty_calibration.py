@@ -25,7 +25,7 @@ from stages.geometry.segments import averaged_over
 from stages.runtime.randomness import seeded
 from stages.runtime.spill import spill
 from stages.storage.checkpoint import Checkpoint
-from stages.zero_shot.calibration.protocol import CalibrationInputs
+from stages.zero_shot.calibration.protocol import Calibration, CalibrationInputs
 from stages.zero_shot.classifier import Classifier, ClassifierOutputs
 from stages.zero_shot.fusion import likelihood_ratio, local_means, unseen_odds, with_odds
 
@@ -35,7 +35,7 @@ BANK_KEYS = ("bank.mean", "bank.spread", "bank.features", "bank.sparsity")
 
 
 @dataclass(frozen=True)
-class NoveltyCalibration:
+class NoveltyCalibration(Calibration):
     options: CalibrationSettings
     knowledge: Knowledge
     bank: NoveltyBank
@@ -79,19 +79,21 @@ class NoveltyCalibration:
         return cls(options, knowledge, bank, levels, ratios.mean(axis=0, dtype=np.float64))
 
     def novelty(self, tile: EncodedTile) -> np.ndarray:
-        """Return the (V,) share of the seen training voxels that are less novel."""
         distances = self.bank.distances(patch_features(tile))
-        return novelty_ranks(
-            raw_novelty(tile.segments, distances, self.options.segments), self.levels
-        )
+        return raw_novelty(tile.segments, distances, self.options.segments)
+
+    def mean_novelty(self, novelty: np.ndarray) -> float:
+        low, middle, high = np.interp([0.16, 0.5, 0.84], RANKS, self.levels)
+        return float((novelty.mean() - middle) / max((high - low) / 2, 1e-3))
 
     def scores(
         self, tile: EncodedTile, novelty: np.ndarray, outputs: ClassifierOutputs
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Return (V, classes) probabilities, and the (V,) share of the seen training voxels that
+        are less novel."""
         knowledge, seen_count = self.knowledge, len(self.knowledge.seen_names)
-        observation = _observe(
-            tile.segments, tile.seen_logits, _shares(outputs, knowledge), novelty
-        )
+        ranks = novelty_ranks(novelty, self.levels)
+        observation = _observe(tile.segments, tile.seen_logits, _shares(outputs, knowledge), ranks)
         scores = outputs.probabilities(among=~outputs.synthetic)
         scores += averaged_over(scores, tile.segments.partition.patches)
 
@@ -104,7 +106,7 @@ class NoveltyCalibration:
         lacks_examples = ~np.isin(knowledge.unseen_labels, outputs.labels[~outputs.synthetic])
         if lacks_examples.any() and outputs.synthetic.any():
             scores = with_odds(scores, lacks_examples * self._odds(observation), seen_count)
-        return scores, novelty
+        return scores, ranks
 
     def _odds(self, observation: Observation) -> np.ndarray:
         options, knowledge = self.options, self.knowledge

@@ -14,7 +14,7 @@ from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.descriptions import fit_description
 from stages.evidence.examples import NO_CLASS, UNSEEN_SHARE, Examples
 from stages.evidence.knowledge import Knowledge
-from stages.evidence.source import Observation, resemblance
+from stages.evidence.source import Observation, observe
 from stages.geometry.segments import segment_means
 from stages.runtime.progress import log
 from stages.training.scenes import UNLABELLED, TrainingSplit
@@ -108,7 +108,7 @@ def _gather(
     for tile, labels in whole_tiles(split, backbone, split.settings.seen_classes, segmented=True):
         observation = _observe(tile, labels == UNLABELLED)
         regions = observation.tile.partition.regions
-        parts, fits = _fits(observation, knowledge, CalibrationSettings())
+        parts, fits = _fits(observation, knowledge, split.settings.calibration)
         rows = rng.permutation(np.flatnonzero(labels == UNLABELLED))[:POOL_VOXELS_PER_TILE]
         features = tile.features[:][:, :columns]
         pools.append(
@@ -131,7 +131,7 @@ def _observe(tile: EncodedTile, in_pool: np.ndarray) -> Observation:
     partition = tile.segments.partition
     regions = np.unique(np.where(in_pool, partition.regions, -1), return_inverse=True)[1]
     segments = replace(tile.segments, partition=replace(partition, regions=regions))
-    return Observation(segments, resemblance(tile.seen_logits), np.zeros(len(regions)), in_pool)
+    return observe(replace(tile, segments=segments), in_pool)
 
 
 def _fits(

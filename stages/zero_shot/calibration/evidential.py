@@ -15,12 +15,12 @@ from stages.runtime.randomness import seeded
 from stages.storage.checkpoint import Checkpoint
 from stages.training.loop import train
 from stages.zero_shot.calibration import dirichlet
-from stages.zero_shot.calibration.protocol import CalibrationInputs
+from stages.zero_shot.calibration.protocol import Calibration, CalibrationInputs
 from stages.zero_shot.classifier import Classifier, ClassifierOutputs, StandardisedMLP, batches
 
 
 @dataclass(frozen=True)
-class EvidentialCalibration:
+class EvidentialCalibration(Calibration):
     options: CalibrationSettings
     seen_count: int
     estimator: StandardisedMLP

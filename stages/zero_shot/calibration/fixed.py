@@ -9,12 +9,12 @@ from stages.encoders.encoded_tile import EncodedTile
 from stages.geometry.segments import averaged_over
 from stages.storage.checkpoint import Checkpoint
 from stages.zero_shot.calibration.dirichlet import calibrated
-from stages.zero_shot.calibration.protocol import CalibrationInputs
+from stages.zero_shot.calibration.protocol import Calibration, CalibrationInputs
 from stages.zero_shot.classifier import Classifier, ClassifierOutputs
 
 
 @dataclass(frozen=True)
-class FixedCalibration:
+class FixedCalibration(Calibration):
     options: CalibrationSettings
     seen_count: int
 

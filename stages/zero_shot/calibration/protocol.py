@@ -31,17 +31,21 @@ class CalibrationInputs:
 class Calibration(Protocol):
     """Turns the classifier's logits into scores in which the unseen classes get their due."""
 
-    @property
-    def options(self) -> CalibrationSettings: ...
+    options: CalibrationSettings
 
     @classmethod
     def fit(cls, inputs: CalibrationInputs) -> "Calibration": ...
 
     def novelty(self, tile: EncodedTile) -> np.ndarray:
-        """Return (V,) values from 0 to 1 that say how unlike the seen classes each voxel is.
+        """Return (V,) values that say how unlike the seen classes each voxel is.
 
         This is the slow half. It does not depend on the classifier, so it outlives teaching.
         """
+
+    def mean_novelty(self, novelty: np.ndarray) -> float:
+        """Return how many deviations a tile's (V,) novelty lies above that of the training
+        voxels, or 0 if the method cannot tell."""
+        return 0.0
 
     def scores(
         self, tile: EncodedTile, novelty: np.ndarray, outputs: ClassifierOutputs
