@@ -1,9 +1,17 @@
 """Errors that are shown as a sentence, without a traceback."""
 
 import difflib
+import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+ALLOCATION_FAILURE = re.compile(
+    "can't allocate memory|not enough memory|out of memory|bad_alloc|ALLOC_FAILED"
+    "|excessive memory usage"
+)
+"""What torch's allocators say in a RuntimeError, and joblib of a worker that the system killed."""
 
 
 class PipelineError(Exception):
@@ -27,6 +35,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint}{listing}")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, RuntimeError):
+        return bool(ALLOCATION_FAILURE.search(str(error)))
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
 @contextmanager
 def reading(path: Path, kind: str, remedy: str = "Copy or export it again.") -> Iterator[None]:
     """Name the file when a parser fails on it. Parsers raise every type of error there is."""
@@ -38,6 +52,8 @@ def reading(path: Path, kind: str, remedy: str = "Copy or export it again.") -> 
         raise InputError(f"{error.filename or path} does not exist.") from error
     except Exception as error:
         cause = " ".join(str(error).split())[:300] or type(error).__name__
+        if is_out_of_memory(error):
+            remedy = "Memory ran out, so it is too large for this machine, or damaged."
         raise InputError(f"{path} cannot be read as {kind}: {cause}. {remedy}") from error
 
 
