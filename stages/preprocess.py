@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from stages.artifacts import scene_index
 from stages.artifacts.job import Job, build
 from stages.artifacts.scenes import scene_path
-from stages.artifacts.sources import listing_stamps
+from stages.artifacts.sources import listing_stamps, search_globs
+from stages.artifacts.splits import INDEX_FILE
 from stages.artifacts.stage import STAGES, Target
 from stages.artifacts.workdir import Workdir
 from stages.clouds.cloud import NO_ID, Cloud
@@ -22,7 +22,7 @@ from stages.datasets.catalog import list_dataset
 from stages.datasets.demo import write_demo
 from stages.datasets.listing import Listing, SceneSource
 from stages.runtime.cpus import granted_cpus
-from stages.runtime.errors import InputError
+from stages.runtime.errors import InputError, is_out_of_memory
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
 from stages.shapes.packs import pack_shapes, shape_counts
@@ -53,6 +53,8 @@ def _raw(workdir: Workdir) -> Listing:
     if settings.dataset == "demo" and not settings.source:
         folder = write_demo(workdir.path / DEMO_FOLDER).parent
         settings = settings.model_copy(update={"source": str(folder.resolve())})
+    if problems := {text for found in search_globs(settings).values() for text in found.problems}:
+        raise InputError("\n".join(sorted(problems)[:ERRORS_SHOWN]))
     return list_dataset(settings)
 
 
@@ -109,7 +111,7 @@ def _write_index(job: Job, listing: Listing, counts: dict[str, Counts]) -> None:
             job.out, remedy, counts, listing.splits, {}, listing.absent
         ).without_repeats()
         index |= {"splits": shapes.splits, "removed": shapes.removed, "absent": shapes.absent}
-    write_json(job.out / scene_index.FILE_NAME, index)
+    write_json(job.out / INDEX_FILE, index)
 
 
 def _converted(pending: dict[str, SceneSource], parallel: bool) -> Iterator[tuple[str, Outcome]]:
@@ -124,22 +126,30 @@ def _converted(pending: dict[str, SceneSource], parallel: bool) -> Iterator[tupl
 
 def _read(name: str, source: SceneSource) -> tuple[str, Outcome]:
     """Runs in a worker. Only the parent writes, so a worker that outlives it does no harm."""
-    notes: list[str] = []
     try:
-        content = source.read(notes)
+        return name, _packed(name, source)
     except InputError as error:
         return name, error
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        return name, InputError(f"Scene {name} does not fit in memory.")
+
+
+def _packed(name: str, source: SceneSource) -> Outcome:
+    notes: list[str] = []
+    content = source.read(notes)
     if not isinstance(content, Cloud):
-        return name, (pack_shapes(content), shape_counts(content), notes)
+        return pack_shapes(content), shape_counts(content), notes
     finite = content.finite()
     if not finite.any():
         where = source.files[0] if source.files else name
-        return name, InputError(f"Scene {name} ({where}) is empty: no point has coordinates.")
+        raise InputError(f"Scene {name} ({where}) is empty: no point has coordinates.")
     # A point without a position can be neither learnt from nor scored.
     ids = np.where(finite, NO_ID if content.ids is None else content.ids.astype(np.int64), NO_ID)
     values, sizes = np.unique(ids, return_counts=True)
     counts = dict(zip(map(str, values), sizes.tolist(), strict=True))
-    return name, (pack_scene(replace(content, ids=ids)), counts, notes)
+    return pack_scene(replace(content, ids=ids)), counts, notes
 
 
 def _carried_over(
@@ -160,9 +170,9 @@ def _carried_over(
         recorded = manifest.files[path.relative_to(folder).as_posix()]
         return path.is_file() and checksum(path) == recorded[1]
 
-    if not sound(folder / scene_index.FILE_NAME):
+    if not sound(folder / INDEX_FILE):
         return
-    for name, counts in json.loads((folder / scene_index.FILE_NAME).read_bytes())["counts"].items():
+    for name, counts in json.loads((folder / INDEX_FILE).read_bytes())["counts"].items():
         path = scene_path(folder, name)
         if name in pending and manifest.sources.get(name) == stamps[name] and sound(path):
             del pending[name]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from stages.artifacts.requirements import require_word_files
+from stages.artifacts.requirements import require_class_vectors, require_word_files
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.stage import SCENE_STAGES, STAGES
 from stages.artifacts.workdir import Workdir
@@ -50,17 +50,29 @@ def run_share(
     workdir.require_stage("evaluate")
     require_word_files(workdir)
     preprocess(workdir)
-    folders = {}
-    for seed, row in shard.of(product(seeds, table.all_rows)):
+    share, folders = shard.of(product(seeds, table.all_rows)), {}
+    # Rows differ in what they embed, and a later one must not fail after the first has trained.
+    decoders = (_steps(workdir, table, row, seed)["train-decoder"] for seed, row in share)
+    for step in {str(step.settings.class_texts): step for step in decoders}.values():
+        require_class_vectors(step)
+    for seed, row in share:
         log.info("%s: %s, seed %d", table.title, row.name, seed)
         folders[row.name, seed] = _run_row(workdir, table, row, seed)
     return folders
 
 
 def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
+    *training, (_, last) = _steps(workdir, table, row, seed).items()
+    for stage, step in training:
+        run_stage(step, stage)
+    return evaluate(last, clicks=row.clicks)
+
+
+def _steps(workdir: Workdir, table: Table, row: Row, seed: int) -> dict[str, Workdir]:
+    """Return the workdir of each of a row's stages. Each borrows from those before it."""
     step = workdir.variant(workdir.path, table.request(row, workdir.settings, seed))
     defaults = Settings(dataset=workdir.settings.dataset, table=workdir.settings.table)
-    key = ""
+    key, steps = "", {}
     for stage in SCENE_STAGES[1:]:
         # Leaving defaults out keeps the names when a later release adds a setting.
         usual = STAGES[stage].depends_on(defaults)
@@ -71,6 +83,5 @@ def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
             ]
         )
         step = step.variant(workdir.path / FOLDER / "runs" / f"{stage}-{key}", Request())
-        if stage != "evaluate":
-            run_stage(step, stage)
-    return evaluate(step, clicks=row.clicks)
+        steps[stage] = step
+    return steps

@@ -10,8 +10,9 @@ from typing import Any
 
 from stages.artifacts import manifest
 from stages.artifacts.locks import locked, wait_for_shards
+from stages.artifacts.side_folders import side_folder
 from stages.artifacts.stage import STAGES, Target
-from stages.artifacts.workdir import ATTEMPT_FILE, SETTINGS_FILE, Workdir, side_folder
+from stages.artifacts.workdir import ATTEMPT_FILE, SETTINGS_FILE, Workdir
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, PipelineError
 from stages.runtime.progress import log
@@ -108,11 +109,15 @@ def _remove_spent_scratch(folder: Path) -> None:
 
 
 def _plan(workdir: Workdir, target: Target) -> dict[str, Any]:
-    inputs = {earlier.stage: workdir.status(earlier).manifest for earlier in target.inputs}
+    inputs = {earlier.stage: workdir.status(earlier) for earlier in target.inputs}
     return {
         "settings": STAGES[target.stage].depends_on(workdir.settings),
-        "inputs": {stage: found.fingerprint for stage, found in inputs.items() if found},
-        "sources": STAGES[target.stage].source_stamps(workdir.settings) or {},
+        "inputs": {
+            stage: workdir.input_fingerprint(target, found.folder, found.manifest)
+            for stage, found in inputs.items()
+            if found.folder and found.manifest
+        },
+        "sources": STAGES[target.stage].source_stamps(workdir.settings).found,
     }
 
 
@@ -140,6 +145,8 @@ def _start(
         write_json(partial / ATTEMPT_FILE, plan["settings"])
     if not (workdir.path / SETTINGS_FILE).exists():
         workdir.remember()
+    if workdir.lost_lender and not folder.exists():
+        log.warning("%s builds its own %s, as %s.", workdir.path, folder.name, workdir.lost_lender)
     log.info("%s: started", target.stage)
     return job
 
@@ -160,7 +167,12 @@ def _complete(job: Job, plan: dict[str, Any], work: Callable[[Job], None]) -> No
         leftover.unlink(missing_ok=True)
     seconds = round(time.monotonic() - started, 2)
     record = manifest.Manifest.of_folder(
-        job.out, stage=target.stage, seed=workdir.settings.seed, seconds=seconds, **plan
+        job.out,
+        stage=target.stage,
+        seed=workdir.settings.seed,
+        seconds=seconds,
+        predecessors=workdir.predecessors(target),
+        **plan,
     )
     write_json(job.out / manifest.FILE_NAME, record.model_dump())
     _swap(job.out, folder)
@@ -178,7 +190,8 @@ def _work_on_steady_inputs(job: Job, plan: dict[str, Any], work: Callable[[Job],
         work(job)
     finally:
         for stage, folder in folders.items():
-            if manifest.Manifest.read(folder).fingerprint != plan["inputs"][stage]:
+            now = job.workdir.input_fingerprint(job.target, folder, manifest.Manifest.read(folder))
+            if now != plan["inputs"][stage]:
                 shutil.rmtree(job.out.parent, ignore_errors=True)
                 raise PipelineError(
                     f"Another process replaced {folder} during {job.target.stage}, so nothing was "

@@ -33,6 +33,9 @@ class Manifest(BaseModel):
     """Of the content alone, so a rerun with the same result leaves later stages current."""
     files: dict[str, tuple[int, int]]
     """Size and CRC-32."""
+    predecessors: dict[str, str] = {}
+    """From the fingerprint of each set of scenes that this one replaced to that of its training
+    split. Older manifests name the whole set as their input, and stay current through this."""
 
     @classmethod
     def of_folder(cls, folder: Path, **facts: Any) -> "Manifest":

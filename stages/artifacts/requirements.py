@@ -1,9 +1,10 @@
-"""A cheap check, so that a run can fail before it spends hours on the encoder."""
+"""Checks, so that a run can fail before it spends hours on the encoder."""
 
 from pathlib import Path
 
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
+from stages.class_vectors.embed import class_vectors
 from stages.runtime.errors import InputError
 
 
@@ -19,3 +20,11 @@ def require_word_files(workdir: Workdir) -> None:
     absent = [file for file in options.word_vectors if not Path(file).is_file()]
     if absent and workdir.status(Target("train-decoder")).state != "done":
         raise InputError(f"--word-vectors {absent[0]} does not exist.")
+
+
+def require_class_vectors(workdir: Workdir, force: bool = False) -> None:
+    """Refuse now the names that `train-decoder` would find no vector for."""
+    require_word_files(workdir)
+    pending = force or workdir.status(Target("train-decoder")).state != "done"
+    if pending and workdir.settings.unseen_classes:
+        class_vectors(workdir.settings)

@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
+from stages.artifacts.splits import INDEX_FILE, with_training_split
 from stages.artifacts.workdir import Workdir
 from stages.runtime.errors import InputError, unknown
-
-FILE_NAME = "index.json"
 
 
 @dataclass(frozen=True)
@@ -20,13 +19,9 @@ class SceneIndex:
     @classmethod
     def of(cls, workdir: Workdir) -> "SceneIndex":
         workdir.require_stage("evaluate")
-        document = json.loads((workdir.require("preprocess") / FILE_NAME).read_bytes())
-        splits, held_out = document["splits"], workdir.settings.held_out.lower()
-        by_area = workdir.settings.held_out != "val" and not workdir.settings.splits
-        if by_area and "train" not in splits:
-            areas = [area for area in splits if area not in (held_out, "val", "test")]
-            rest = [name for area in areas for name in splits[area]]
-            splits = {"train": rest, **splits} if rest else splits
+        document = json.loads((workdir.require("preprocess") / INDEX_FILE).read_bytes())
+        splits = with_training_split(document["splits"], workdir.settings)
+        held_out = workdir.settings.held_out.lower()
         if workdir.settings.holdout and held_out not in splits:
             raise unknown("split to hold out", held_out, splits)
         return cls(document["counts"], splits, held_out)
@@ -47,9 +42,6 @@ class SceneIndex:
         if self.held_out in self.splits:
             return self.held_out
         return next((split for split in self.splits if split != "train"), "train")
-
-    def shared_with_train(self, scenes: list[str]) -> int:
-        return len(set(scenes).intersection(self.scenes("train")))
 
     def id_counts(self, scenes: list[str]) -> Counter[int]:
         total: Counter[int] = Counter()

@@ -1,8 +1,11 @@
 """Finding a workdir's preprocessed scenes."""
 
+from collections import defaultdict
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+
+import numpy as np
 
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.workdir import Workdir
@@ -10,6 +13,10 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.scene_file import read_scene_file
 from stages.storage.arrays import SUFFIX
 from stages.training.scenes import TrainingSplit
+
+QUANTILES = np.linspace(0, 1, 33)
+ROUNDING = 0.006
+"""Metres by which saving in another format may move a point."""
 
 
 def scene_path(folder: Path, name: str) -> Path:
@@ -25,3 +32,26 @@ def training_split(workdir: Workdir) -> TrainingSplit:
     index = SceneIndex.of(workdir)
     scenes = {name: index.counts[name] for name in index.scenes("train")}
     return TrainingSplit(workdir.settings, scenes, partial(read_scene, workdir))
+
+
+def shared_with_train(workdir: Workdir, names: list[str]) -> int:
+    """Return how many of the scenes are training scenes, in any name, format or order of points."""
+    index = SceneIndex.of(workdir)
+
+    def class_sizes(name: str) -> tuple[int, ...]:
+        return tuple(sorted(index.counts[name].values()))
+
+    @cache
+    def outline(name: str) -> np.ndarray:
+        cloud = read_scene(workdir, name)
+        return np.quantile(cloud.xyz[cloud.finite()], QUANTILES, axis=0)
+
+    # Only scenes whose classes have the same sizes need to be read.
+    alike = defaultdict(list)
+    for name in index.scenes("train"):
+        alike[class_sizes(name)].append(name)
+    return sum(
+        name in (others := alike[class_sizes(name)])
+        or any(np.abs(outline(name) - outline(other)).max() <= ROUNDING for other in others)
+        for name in names
+    )

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stages.artifacts.scene_index import FILE_NAME
 from stages.artifacts.scenes import scene_path
+from stages.artifacts.splits import INDEX_FILE
 from stages.artifacts.workdir import Workdir
 from stages.runtime.errors import InputError, unknown
 from stages.runtime.progress import log, progress
@@ -35,7 +35,7 @@ class ShapeIndex:
     def of(cls, workdir: Workdir) -> "ShapeIndex":
         workdir.require_stage("few-shot evaluate")
         folder = workdir.require("preprocess")
-        document = json.loads((folder / FILE_NAME).read_bytes())
+        document = json.loads((folder / INDEX_FILE).read_bytes())
         facts = (document[key] for key in ("counts", "splits", "removed", "absent"))
         return cls(folder, workdir.remedy("preprocess"), *facts)
 

@@ -1,8 +1,11 @@
 """Noticing that files outside the workdir have changed."""
 
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stages.artifacts.manifest import Manifest
+from stages.clouds.finding import Found, search_clouds
 from stages.config.settings import Settings
 from stages.datasets.catalog import list_dataset
 from stages.datasets.listing import Listing, SplitListError
@@ -10,32 +13,82 @@ from stages.runtime.errors import InputError
 from stages.storage.files import digest, stamp
 
 SCENES_FOLDER = "scenes"
+UNLISTABLE = (InputError, OSError, ValueError)
 
 
-def dataset_stamps(settings: Settings) -> dict[str, str] | None:
-    """Return stamps of the raw data, or None once it is gone."""
+@dataclass(frozen=True)
+class Stamps:
+    """The present state of a stage's sources."""
+
+    found: dict[str, str] = field(default_factory=dict)
+    complete: bool = True
+    """If not, some sources are gone. An artifact outlives them, and the rest are still checked."""
+
+    def changed(self, then: dict[str, str]) -> str | None:
+        """Return the name of a source that differs from what a manifest recorded."""
+        names = {name for name, _ in self.found.items() ^ then.items()}
+        return min(
+            names if self.complete else names & self.found.keys() & then.keys(), default=None
+        )
+
+
+GONE = Stamps(complete=False)
+
+
+def dataset_stamps(settings: Settings) -> Stamps:
+    if settings.dataset == "demo":
+        return GONE
     try:
-        return None if settings.dataset == "demo" else listing_stamps(list_dataset(settings))
+        return Stamps(listing_stamps(list_dataset(settings)))
     except SplitListError as error:
-        return {"--splits": str(error)}
-    except (InputError, OSError, ValueError):
-        return None
+        return Stamps({"--splits": str(error)})
+    except UNLISTABLE:
+        with suppress(*UNLISTABLE):
+            return Stamps(_remaining_stamps(settings), complete=False)
+    return GONE
 
 
-def word_file_stamps(settings: Settings) -> dict[str, str] | None:
-    try:
-        return {file: digest(stamp(Path(file))) for file in settings.vectors.word_vectors}
-    except OSError:
-        return None
+def _remaining_stamps(settings: Settings) -> dict[str, str]:
+    """Return stamps of the raw data, without the globs that match nothing and without --splits."""
+    found = search_globs(settings)
+    splits = {
+        split: tuple(pattern for pattern in patterns if found[pattern].paths)
+        for split, patterns in settings.table.splits.items()
+    }
+    table = settings.table.model_copy(update={"splits": {k: v for k, v in splits.items() if v}})
+    listing = list_dataset(settings.model_copy(update={"table": table, "splits": None}))
+    stamps = listing_stamps(listing)
+    if not settings.splits:
+        return stamps
+    # The lists also decided which shapes share a pack.
+    return {} if table.has_shapes else {name: stamps[name] for name in listing.scenes}
 
 
-def repository_stamps(settings: Settings) -> dict[str, str] | None:
+def search_globs(settings: Settings) -> dict[str, Found]:
+    """Return what each glob of the dataset file finds."""
+    source = Path(settings.source) if settings.source else Path(settings.dataset).parent
+    return {
+        pattern: search_clouds(pattern.replace("\\", "/"), source)
+        for patterns in settings.table.splits.values()
+        for pattern in patterns
+    }
+
+
+def word_file_stamps(settings: Settings) -> Stamps:
+    found = {}
+    for file in settings.vectors.word_vectors:
+        with suppress(OSError):
+            found[file] = digest(stamp(Path(file)))
+    return Stamps(found, complete=found.keys() == set(settings.vectors.word_vectors))
+
+
+def repository_stamps(settings: Settings) -> Stamps:
     if not (repository := settings.pretrain.repository):
-        return {}
+        return Stamps()
     try:
-        return {repository: Manifest.read(Path(repository, SCENES_FOLDER)).fingerprint}
-    except (InputError, OSError, ValueError):
-        return None
+        return Stamps({repository: Manifest.read(Path(repository, SCENES_FOLDER)).fingerprint})
+    except UNLISTABLE:
+        return GONE
 
 
 def listing_stamps(listing: Listing) -> dict[str, str]:

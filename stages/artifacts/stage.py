@@ -20,14 +20,15 @@ class Stage:
     inputs: tuple[str, ...]
     """The stages whose artifacts it reads."""
     depends_on: Callable[[Settings], Dependencies]
-    source_stamps: Callable[[Settings], dict[str, str] | None] = lambda settings: {}
-    """Stamps the files outside the workdir that it reads. With None they are gone, and its
-    artifact stands."""
+    source_stamps: Callable[[Settings], sources.Stamps] = lambda settings: sources.Stamps()
+    """Stamps the files outside the workdir that it reads."""
     checkpoint: Kind | None = None
     """What its checkpoint holds, if it has one."""
     takes: tuple[Literal["scenes", "shapes"], ...] = ("scenes",)
     checks_sources_itself: bool = False
     """Whether an interrupted attempt may go on after a source has changed."""
+    reads_only_training_scenes: bool = False
+    """Whether the other splits can change without making it stale."""
 
     def changes(self, then: Dependencies, settings: Settings) -> dict[str, tuple[Any, Any]]:
         """Return each dependency that has changed, with its old and its new value. One that is
@@ -95,9 +96,11 @@ def _train_decoder(settings: Settings) -> Dependencies:
 
 def _synthesize(settings: Settings) -> Dependencies:
     has_pool = settings.knowledge == "transductive"
+    pool = settings if has_pool else settings.defaults()
     return _sections(settings, "seed", "synthesis", "supervised_reference") | {
         "setting": "transductive" if has_pool else "not transductive",
         "descriptions": _descriptions(settings) if has_pool else None,
+        "calibration.word_weight": pool.calibration.word_weight,
         "unseen ids": _unseen_ids(settings) if settings.supervised_reference else [],
     }
 
@@ -148,7 +151,14 @@ STAGES = {
             takes=("scenes", "shapes"),
             checks_sources_itself=True,
         ),
-        Stage("train-encoder", "encoder", ("preprocess",), _train_encoder, checkpoint="encoder"),
+        Stage(
+            "train-encoder",
+            "encoder",
+            ("preprocess",),
+            _train_encoder,
+            checkpoint="encoder",
+            reads_only_training_scenes=True,
+        ),
         Stage(
             "train-decoder",
             "decoder",
@@ -156,9 +166,14 @@ STAGES = {
             _train_decoder,
             sources.word_file_stamps,
             checkpoint="decoder",
+            reads_only_training_scenes=True,
         ),
         Stage(
-            "synthesize", "synthetic", ("preprocess", "train-encoder", "train-decoder"), _synthesize
+            "synthesize",
+            "synthetic",
+            ("preprocess", "train-encoder", "train-decoder"),
+            _synthesize,
+            reads_only_training_scenes=True,
         ),
         Stage(
             "train-classifier",

@@ -12,7 +12,10 @@ from typing import Literal
 
 import yaml
 
+from stages.artifacts.locks import is_being_built
 from stages.artifacts.manifest import Manifest
+from stages.artifacts.side_folders import side_folder
+from stages.artifacts.splits import TrainingScenes
 from stages.artifacts.stage import SCENE_STAGES, SHAPE_STAGES, STAGES, Target
 from stages.config.layers import Request, Resolved, resolve
 from stages.config.settings import Settings
@@ -27,14 +30,10 @@ ATTEMPT_FILE = "settings.json"
 
 @dataclass(frozen=True)
 class Status:
-    state: Literal["done", "stale", "damaged", "interrupted", "missing"]
+    state: Literal["done", "stale", "damaged", "running", "interrupted", "missing"]
     reason: str = ""
     folder: Path | None = None
     manifest: Manifest | None = None
-
-
-def side_folder(folder: Path, role: Literal["partial", "old", "lock", "shards"]) -> Path:
-    return folder.with_name(f".{folder.name}.{role}")
 
 
 class Workdir:
@@ -52,6 +51,7 @@ class Workdir:
         self.path = Path(path)
         self.device = device
         remembered, self.lenders = _recall(self.path)
+        inherited_from = None if remembered else reuse
         if reuse is not None:
             if reuse.resolve() == self.path.resolve():
                 raise InputError(f"--from only reads {reuse}. Name another --workdir to write to.")
@@ -62,10 +62,11 @@ class Workdir:
             self.lenders = [reuse.resolve(), *further]
         if remembered is None and "dataset" not in (request or Request()).overrides:
             raise InputError(f"{self.path} is not a workdir yet. Start it with --dataset.")
-        resolved = resolve(request or Request(), remembered)
+        resolved = resolve(request or Request(), remembered, inherited_from)
         self.settings, self.chosen = resolved.settings, resolved.chosen
         self._asks_for_changes = remembered is not None and remembered.settings != self.settings
         self._statuses: dict[Target, Status] = {}
+        self._training_scenes: dict[str, TrainingScenes] = {}
 
     def variant(self, path: Path, request: Request) -> "Workdir":
         """Return a workdir at `path` with `request` over this one's settings. It borrows this
@@ -74,6 +75,7 @@ class Workdir:
         resolved = resolve(request, Resolved(self.settings, self.chosen))
         other.path, other.settings, other.chosen = path, resolved.settings, resolved.chosen
         other.lenders, other._statuses = [self.path.resolve(), *self.lenders], {}
+        other._training_scenes = {}
         return other
 
     def remember(self) -> None:
@@ -113,8 +115,35 @@ class Workdir:
             own = self._status_in(target, self.path / target.folder)
             offers = (self._status_in(target, lender / target.folder) for lender in self.lenders)
             borrowed = (offer for offer in offers if offer.state == "done")
+            if own.state == "missing":
+                own = Status("missing", self.lost_lender)
             self._statuses[target] = own if own.state == "done" else next(borrowed, own)
         return self._statuses[target]
+
+    @property
+    def lost_lender(self) -> str:
+        """A remark on a workdir that this one borrows from and that is gone, if there is one."""
+        for lender in self.lenders:
+            if not lender.is_dir():
+                return f"it borrows from {lender}, which is gone: give its new place with --from"
+        return ""
+
+    def input_fingerprint(self, target: Target, folder: Path, manifest: Manifest) -> str:
+        """Return the fingerprint of what `target` reads of an earlier artifact."""
+        if manifest.stage == "preprocess" and STAGES[target.stage].reads_only_training_scenes:
+            return self._training_scenes_in(folder, manifest).fingerprint
+        return manifest.fingerprint
+
+    def predecessors(self, target: Target) -> dict[str, str]:
+        """Return `Manifest.predecessors` for an artifact that is about to be built."""
+        found: dict[str, str] = {}
+        if target.stage == "preprocess" and not self.settings.table.has_shapes:
+            for folder in (home / target.folder for home in (*self.lenders, self.path)):
+                with suppress(OSError, ValueError, KeyError, TypeError):
+                    old = Manifest.read(folder)
+                    found |= old.predecessors
+                    found[old.fingerprint] = self._training_scenes_in(folder, old).fingerprint
+        return found
 
     def refresh(self, target: Target) -> None:
         """Forget what is known of `target` and of all that is built on it."""
@@ -132,6 +161,8 @@ class Workdir:
         for earlier in target.inputs:
             self.require(earlier.stage)
         why = f" ({status.reason})" if status.reason else ""
+        if status.state == "running":
+            raise InputError(f"{stage} is still running in {self.path}. Wait until it is done.")
         # A refused command's flags are not remembered, so the remedy has to repeat them.
         flags = " with this command's settings" if self._asks_for_changes else ""
         raise InputError(
@@ -147,9 +178,17 @@ class Workdir:
     def remedy(self, stage: str) -> str:
         return f"Rebuild it with `{self.command(Target(stage))} --force`."
 
+    def _training_scenes_in(self, folder: Path, manifest: Manifest) -> TrainingScenes:
+        known = self._training_scenes
+        if manifest.fingerprint not in known:
+            known[manifest.fingerprint] = TrainingScenes.of(folder, manifest, self.settings)
+        return known[manifest.fingerprint]
+
     def _status_in(self, target: Target, folder: Path) -> Status:
         status = self._inspect(target, folder)
         if status.state != "done" and side_folder(folder, "partial").exists():
+            if is_being_built(folder):
+                return Status("running", "", status.folder, status.manifest)
             reason = self._how_to_resume(target, side_folder(folder, "partial") / ATTEMPT_FILE)
             return Status("interrupted", reason, status.folder, status.manifest)
         return status
@@ -160,7 +199,7 @@ class Workdir:
             if other := [f"{key}={before}" for key, (before, _) in changes.items()]:
                 shown = textwrap.shorten(", ".join(other), 200)
                 return f"it was started with {shown}: give the same flags, or it starts afresh"
-        return "the same command resumes it, unless it is still running"
+        return "the same command resumes it"
 
     def _inspect(self, target: Target, folder: Path) -> Status:
         if not folder.exists():
@@ -180,20 +219,29 @@ class Workdir:
 
     def _staleness(self, target: Target, manifest: Manifest) -> str | None:
         changes = STAGES[target.stage].changes(manifest.settings, self.settings)
+        if "holdout" in changes and not self._training_follows_holdout():
+            del changes["holdout"]
         for key, (before, value) in changes.items():
             brief = len(f"{before}{value}") < 60
             return f"{key} changed" + (f" from {before} to {value}" if brief else "")
         for earlier in target.inputs:
             status = self.status(earlier)
-            if status.state != "done" or status.manifest is None:
+            if status.state != "done" or status.manifest is None or status.folder is None:
                 return f"{earlier.stage} is {status.state}"
-            if status.manifest.fingerprint != manifest.inputs.get(earlier.stage):
+            then = manifest.inputs.get(earlier.stage, "")
+            now = self.input_fingerprint(target, status.folder, status.manifest)
+            same = then in (now, status.manifest.fingerprint)
+            if not same and status.manifest.predecessors.get(then) != now:
                 return f"{earlier.stage} has been rerun"
-        now = STAGES[target.stage].source_stamps(self.settings)
-        if now is not None and now != manifest.sources:
-            changed = min(name for name, _ in now.items() ^ manifest.sources.items())
+        if changed := STAGES[target.stage].source_stamps(self.settings).changed(manifest.sources):
             return f"the source of {changed} changed"
         return None
+
+    def _training_follows_holdout(self) -> bool:
+        scenes = self.status(Target("preprocess"))
+        if scenes.state != "done" or scenes.manifest is None or scenes.folder is None:
+            return True
+        return self._training_scenes_in(scenes.folder, scenes.manifest).follow_holdout
 
 
 def _recall(path: Path) -> tuple[Resolved | None, list[Path]]:

@@ -82,7 +82,10 @@ def preset_layer(name: str, dataset: str) -> Layer:
     return merge(merge(base, preset.get("all", {})), preset.get(dataset, preset.get("others", {})))
 
 
-def resolve(request: Request, remembered: Resolved | None) -> Resolved:
+def resolve(
+    request: Request, remembered: Resolved | None, inherited_from: Path | None = None
+) -> Resolved:
+    """Return the request's settings, over those that a workdir remembers or inherits."""
     chosen = merge(remembered.chosen if remembered else {}, _anchored(request.overrides))
     given_table = chosen.pop("table", None)
     dataset = chosen["dataset"]
@@ -104,9 +107,14 @@ def resolve(request: Request, remembered: Resolved | None) -> Resolved:
         and remembered.settings.dataset != dataset
         and remembered.settings.table.name != table.name
     ):
+        held = remembered.settings.table.name
+        if inherited_from:
+            raise InputError(
+                f"--from {inherited_from} holds the dataset '{held}', not '{table.name}'. Leave "
+                f"--from out or, if the data is the same, write `name: {held}` in the dataset file."
+            )
         raise InputError(
-            f"This workdir holds the dataset '{remembered.settings.table.name}'. "
-            f"Give '{table.name}' a --workdir of its own."
+            f"This workdir holds the dataset '{held}'. Give '{table.name}' a --workdir of its own."
         )
     if given_table and given_table != table.model_dump(mode="json", exclude_defaults=True):
         raise InputError("'table' is no setting. To change the classes, edit a dataset file.")

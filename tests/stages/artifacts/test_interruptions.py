@@ -28,7 +28,6 @@ def kill_until_done(*command):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_killed_stage_resumes_to_the_unbroken_result(workdir, stage):
-    e3dpc("evaluate", "--workdir", workdir, "--force")  # Its report names the workdir's files.
     unbroken = fingerprints(workdir)
     shutil.rmtree(workdir / stage_records[stage].folder)
     log = kill_until_done(stage, "--workdir", workdir)

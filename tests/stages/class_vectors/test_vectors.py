@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from stages.class_vectors.word_files import look_up
 from stages.config.layers import BUILT_IN, Request
 from stages.config.settings import DEFAULT_TEXT_MODEL
 from stages.runtime.errors import InputError
-from tests.helpers import refused, states
+from tests.helpers import TINY, refused, states
 
 WORDS = {"low": [1, 0, 2.5], "hedge": [3, -2, 0.5], "shower_curtain": [0, 4, 0]}
 GLOVE = "".join(f"{word} {' '.join(map(str, v))}\n" for word, v in WORDS.items()).encode()
@@ -101,3 +102,16 @@ def test_a_mistyped_file_is_refused_before_it_is_remembered(workdir):
         "run", "--workdir", workdir, "--word-vectors", "nope.txt"
     )
     assert set(states(workdir).values()) == {"done"}
+
+
+def test_offline_an_own_name_fails_at_once_and_asks_for_the_pinned_model(small_rooms, monkeypatch):
+    def offline(name, revision, **_):
+        raise OSError(f"No connection for {name} at {revision}.")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
+    file = shutil.copytree(small_rooms.parent, Path("data")) / "demo.yaml"
+    file.write_text(file.read_text().replace("name: window", "name: skylight"))
+    message = refused("run", "--dataset", file, *TINY)
+    assert "needed for 'skylight'" in message
+    assert "at 1110a243fdf4706b3f48f1d95db1a4f5529b4d41" in message
+    assert not Path("runs").exists()
