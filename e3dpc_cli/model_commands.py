@@ -36,6 +36,9 @@ Up = Annotated[
     typer.Option(metavar="AXIS", help="The files' up axis: by default +z, or for shapes +y."),
 ]
 ModelOut = Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")]
+DropClicks = Annotated[
+    bool, typer.Option("--force", help="Replace --out even if it holds clicks that are then lost.")
+]
 
 
 def _shape(metavar: str, help: str) -> Any:
@@ -52,7 +55,7 @@ def predict(
     up: Up = None,
     columns: Columns = "",
     min_confidence: Annotated[
-        float, typer.Option(min=0, max=1, help="Below this, the label is -1.")
+        float, typer.Option(min=0, max=1, metavar="P", help="Below this, the label is -1.")
     ] = 0.0,
     color: Annotated[bool, typer.Option("--color", help="Colour the points by class.")] = False,
     classification: Annotated[
@@ -82,7 +85,8 @@ def predict(
     ] = None,
     shard: ShardText = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace files in --out that came from elsewhere.")
+        bool,
+        typer.Option("--force", help="Also replace edited and foreign files in --out."),
     ] = False,
     device: Device = "auto",
     as_json: Json = False,
@@ -154,6 +158,7 @@ def teach(
     units: Units = None,
     up: Up = None,
     columns: Columns = "",
+    force: DropClicks = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -165,7 +170,7 @@ def teach(
     from stages.clouds.read_options import ReadOptions
 
     card = stage.teach(
-        model_path, points, out, ReadOptions(units, up, tuple(comma_list(columns))), device
+        model_path, points, out, ReadOptions(units, up, tuple(comma_list(columns))), device, force
     )
     if as_json:
         print_json(
@@ -184,7 +189,7 @@ def teach(
 
 
 @with_shared
-def export(shared: Shared, out: ModelOut, as_json: Json = False) -> None:
+def export(shared: Shared, out: ModelOut, force: DropClicks = False, as_json: Json = False) -> None:
     """Pack a workdir's model into one file.
 
     Example: e3dpc export --workdir runs/s3dis --out model.e3dpc
@@ -192,7 +197,7 @@ def export(shared: Shared, out: ModelOut, as_json: Json = False) -> None:
     workdir = shared.open("export")
     from stages import export as stage
 
-    stage.export(workdir, out)
+    stage.export(workdir, out, force)
     if as_json:
         print_json({"model": str(out)})
     else:

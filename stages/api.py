@@ -20,7 +20,7 @@ from stages.clouds.spool import spooled
 from stages.evidence.clicks import ClickedCloud
 from stages.model import protocol
 from stages.model.clicks_file import read_clicks
-from stages.model.model_file import require_model_path
+from stages.model.model_file import write_model
 from stages.model.protocol import ModelOptions
 from stages.outputs.labelling import Labelling
 from stages.runtime.device import find_device
@@ -167,10 +167,12 @@ class Model:
         with _apart_from_caller():
             return Model(self._model.teach(clicked))
 
-    def save(self, path: AnyPath) -> None:
-        """Write the model as one file, which `load` and `--model` take."""
-        require_model_path(Path(path))
-        self._model.checkpoint().save(Path(path))
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the model as one file, which `load` and `--model` take.
+
+        Unless `force`, it replaces no model that holds clicks which this one lacks.
+        """
+        write_model(self._model, Path(path), force)
 
     def _reading(
         self, units: str | None, up: str | None, columns: str | Iterable[str]

@@ -1,6 +1,7 @@
 """Stage 7: label a split at full resolution, score it, and write the report."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -11,7 +12,7 @@ from stages.artifacts.checkpoints import load_card, load_curves
 from stages.artifacts.job import Job, build
 from stages.artifacts.models import workdir_model
 from stages.artifacts.scene_index import SceneIndex
-from stages.artifacts.scenes import read_scene, scene_path, training_split
+from stages.artifacts.scenes import read_scene, scene_path, shared_with_train, training_split
 from stages.artifacts.stage import SCENE_STAGES, STAGES, Target
 from stages.artifacts.workdir import Workdir
 from stages.datasets.submissions import SUBMISSIONS
@@ -21,15 +22,16 @@ from stages.metrics.tally import Tally
 from stages.model.card import ModelCard
 from stages.model.protocol import Model
 from stages.outputs.labelling import Labelling
+from stages.outputs.paths import seal
 from stages.outputs.scene_clouds import write_scene_cloud
 from stages.report.pages import report_page
-from stages.report.scene_view import scene_view
+from stages.report.scene_view import path_from_page, scene_view
 from stages.runtime.device import pick_device
 from stages.runtime.progress import log, progress
 from stages.runtime.sampling import evenly_spaced
 from stages.runtime.shard import Shard
 from stages.storage.arrays import read_arrays, write_arrays
-from stages.storage.files import replacing, write_bytes, write_json
+from stages.storage.files import remove_leftovers, replacing, write_bytes, write_json
 
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
@@ -58,11 +60,15 @@ def read_metrics(folder: Path) -> dict[str, Any]:
 
 def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
     """Write an evaluation's predictions as PLY files, with the truth beside them."""
-    card = load_card(workdir)
-    for name in SceneIndex.of(workdir).scenes(read_metrics(folder)["split"]):
+    started, card = time.time(), load_card(workdir)
+    names = SceneIndex.of(workdir).scenes(read_metrics(folder)["split"])
+    targets = {name: out / f"{name}.ply" for name in names}
+    for name, target in targets.items():
         source = scene_path(workdir.require("preprocess"), name)
         labelling = Labelling.of_fields(card, _read_predictions(folder, name))
-        write_scene_cloud(source, read_scene(workdir, name), labelling, out / f"{name}.ply")
+        write_scene_cloud(source, read_scene(workdir, name), labelling, target)
+        seal(target)
+    remove_leftovers(targets.values(), started)
 
 
 def _work(job: Job) -> None:
@@ -100,7 +106,7 @@ def _merge(job: Job, card: ModelCard, names: list[str]) -> None:
     Scenes are added in one order, so the sums are the same however the work was shared.
     """
     workdir, settings, split = job.workdir, job.settings, job.target.split
-    index, tally = SceneIndex.of(workdir), Tally(card.names, len(settings.scored_as_seen))
+    tally = Tally(card.names, len(settings.scored_as_seen))
     for name in names:
         tally.absorb(read_arrays(_counts_path(job, name), "Delete it, and run again."))
     metrics = {
@@ -110,7 +116,7 @@ def _merge(job: Job, card: ModelCard, names: list[str]) -> None:
         "clicks_per_class": job.target.clicks,
         "seed": settings.seed,
         "scenes": len(names),
-        "scenes_shared_with_train": index.shared_with_train(names),
+        "scenes_shared_with_train": shared_with_train(workdir, names),
     } | tally.metrics()
     write_json(job.out / METRICS_FILE, metrics)
     write_bytes(job.out / "per_class.csv", per_class_csv(metrics))
@@ -128,7 +134,8 @@ def _view(job: Job, card: ModelCard, name: str) -> dict[str, Any]:
     )
     labelling = Labelling.of_fields(card, _read_predictions(job.out, name))
     truth = cloud.labels(job.settings.classes)
-    return scene_view(name, source, cloud, labelling, truth)
+    page = job.workdir.path / job.target.folder / REPORT_FILE
+    return scene_view(name, path_from_page(source, page), cloud, labelling, truth)
 
 
 def _read_predictions(folder: Path, name: str) -> dict[str, np.ndarray]:

@@ -18,15 +18,19 @@ from stages.outputs.paths import (
     LAS_SUFFIXES,
     find_inputs,
     identity,
+    kept,
+    label_path,
     plan_outputs,
     require_replaceable,
+    seal,
     source_mark,
+    viewer_path,
 )
 from stages.outputs.ply import write_ply
 from stages.outputs.receipts import Receipts, tidy
-from stages.report.pages import viewer_page
-from stages.report.scene_view import scene_view
-from stages.runtime.errors import InputError, unknown
+from stages.report.pages import is_page, viewer_page
+from stages.report.scene_view import path_from_page, scene_view
+from stages.runtime.errors import InputError, is_out_of_memory, unknown
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
 from stages.storage.files import replacing, write_bytes
@@ -82,13 +86,23 @@ def predict(
             batch.outputs.append(summary)
         except InputError as error:
             batch.errors.append(str(error))
-        except (OSError, ValueError) as error:
-            if getattr(error, "errno", None) in NO_SPACE:
-                raise  # The other files would fare no better.
-            batch.errors.append(f"{path} could not be written to {target}: {error}")
+        except Exception as error:
+            if is_out_of_memory(error):
+                batch.errors.append(
+                    f"{path}: memory ran out. Lower --tile-voxels, or split the file."
+                )
+            # On a full disk, the other files would fare no better.
+            elif isinstance(error, OSError | ValueError) and not _is_full_disk(error):
+                batch.errors.append(f"{path} could not be written to {target}: {error}")
+            else:
+                raise
     if shard is None:
         tidy(plan.values(), started)
     return batch
+
+
+def _is_full_disk(error: Exception) -> bool:
+    return getattr(error, "errno", None) in NO_SPACE
 
 
 def _classified_labels(model: Model, options: PredictOptions) -> tuple[int, ...]:
@@ -112,15 +126,19 @@ def _label_file(
     is_las = target.suffix.lower() in LAS_SUFFIXES
     if classified and not is_las:
         raise InputError(f"{path} would become PLY, which has no classification. Add --laz.")
-    kitti_file = target.with_suffix(".label") if path.suffix.lower() == ".bin" else None
-    # A .label has no header for a mark, and may well be somebody's ground truth.
-    if kitti_file and kitti_file.exists() and not target.exists() and not options.force:
-        raise InputError(f"{kitti_file} exists. Choose another folder, or replace it with --force.")
+    kitti_file = label_path(target) if path.suffix.lower() == ".bin" else None
+    viewer = viewer_path(target)
+    if not options.force:
+        if kitti_file:
+            _require_own_labels(kitti_file, target)
+        if options.view and viewer.exists() and not is_page(viewer):
+            raise kept(viewer, "exists and is not a viewer")
 
     file = open_cloud(path, options.read.columns)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    cloud = spooled(file, model.card.reading(options.read), target.parent)
-    predictions = scratch_array((len(cloud),), PREDICTION, target.parent)
+    # No folder is made before there is something to put in it.
+    scratch = next(filter(Path.exists, target.parents))
+    cloud = spooled(file, model.card.reading(options.read), scratch)
+    predictions = scratch_array((len(cloud),), PREDICTION, scratch)
     with progress(path.name, len(cloud)) as advance:
         fit = model.predict(cloud, predictions, advance).fit
 
@@ -131,14 +149,17 @@ def _label_file(
             write_las(file, additions, temporary, compress=target.suffix.lower() == ".laz")
         else:
             write_ply(file, additions, temporary)
+        seal(temporary)
+        # What belongs to the old labels goes first, so that no kill leaves it beside the new.
+        if is_page(viewer):
+            viewer.unlink()
+        if kitti_file:
+            kitti_file.unlink(missing_ok=True)
     if kitti_file:
         write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
     if options.view:
-        scene = scene_view(path.name, path, cloud, labelling)
-        write_bytes(
-            target.with_name(f"{target.name}.html"),
-            viewer_page(model.card, scene, model.shape_up(cloud)),
-        )
+        scene = scene_view(path.name, path_from_page(path, viewer), cloud, labelling)
+        write_bytes(viewer, viewer_page(model.card, scene, model.shape_up(cloud)))
 
     log.info("%s: wrote %s", path, target)
     unlabelled, *counts = labelling.counts()
@@ -151,3 +172,16 @@ def _label_file(
         "classes": classes,
         "fit": fit,
     }
+
+
+def _require_own_labels(kitti_file: Path, target: Path) -> None:
+    """Refuse to replace a .label file unless it repeats the labels of the output beside it.
+
+    It has no header for a mark, and may well be somebody's ground truth.
+    """
+    if not kitti_file.exists():
+        return
+    if not target.exists():
+        raise kept(kitti_file, "exists")
+    if kitti_file.read_bytes() != kitti_labels(open_cloud(target).fields()["label"]):
+        raise kept(kitti_file, "has been edited since it was written")

@@ -6,13 +6,18 @@ from stages.artifacts.models import open_model
 from stages.clouds.read_options import ReadOptions
 from stages.model.card import ModelCard
 from stages.model.clicks_file import read_clicks
-from stages.model.model_file import require_model_path
+from stages.model.model_file import require_model_path, write_model
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
 
 
 def teach(
-    model_path: Path, points: Path, out: Path, options: ReadOptions, device: str = "auto"
+    model_path: Path,
+    points: Path,
+    out: Path,
+    options: ReadOptions,
+    device: str = "auto",
+    force: bool = False,
 ) -> ModelCard:
     """Write a taught copy of a model to `out`, and return its card."""
     if out.exists() and model_path.exists() and out.samefile(model_path):
@@ -22,5 +27,5 @@ def teach(
     require_model_path(out)
     model = open_model(model_path, pick_device(device))
     taught = model.teach(read_clicks(points, model.card, options))
-    taught.checkpoint().save(out)
+    write_model(taught, out, force)
     return taught.card

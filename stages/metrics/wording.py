@@ -11,8 +11,13 @@ HEADLINES = {
 PART_MEANS = {"miou": "mIoU", "instance_miou": "Instance mIoU", "category_miou": "Category mIoU"}
 
 
-def percent(fraction: float | None) -> str:
-    return "–" if fraction is None else f"{100 * fraction:.1f}"
+def percent(fraction: float | None, sign: str = "") -> str:
+    return "–" if fraction is None else f"{100 * fraction:.1f}{sign}"
+
+
+def titled(title: str, score: str, fraction: float | None) -> str:
+    """Return a chart's title, with its score if it has one."""
+    return title if fraction is None else f"{title}: {score} {percent(fraction, '%')}"
 
 
 def knowledge(metrics: dict[str, Any]) -> str:

@@ -1,32 +1,39 @@
 """Where each output goes. No input is ever overwritten, nor one output by another."""
 
 import os
+import re
+import zlib
 from collections import defaultdict
 from pathlib import Path
 
-from stages.clouds.finding import find_clouds
+from stages.clouds.finding import search_clouds
 from stages.clouds.formats import FORMATS
 from stages.runtime.errors import InputError
 from stages.storage.files import digest
 
 LAS_SUFFIXES = (".las", ".laz")
 HEADER_BYTES = 2**21
+UNSEALED = "00000000"
+SEAL = re.compile(rb"(e3dpc source \w{16} crc32 )([0-9a-f]{8})")
+"""In an output's header: the checksum that the file has with UNSEALED in this place."""
 
 
 def find_inputs(patterns: list[str], out: Path) -> tuple[list[Path], list[InputError]]:
-    """Return each file once, and an error for each pattern that finds none."""
+    """Return each file once, and an error for each empty pattern and unreachable place."""
     found: dict[Path, Path] = {}
-    errors = []
+    errors: list[InputError] = []
     for pattern in patterns:
-        paths = find_clouds(pattern)
-        if not Path(pattern).is_file():
+        search = search_clouds(pattern)
+        paths = search.paths
+        errors += map(InputError, search.problems)
+        if not os.path.isfile(pattern):  # noqa: PTH113
             # A folder may hold the outputs of an earlier run.
             paths = [
                 p
                 for p in paths
                 if not (p.resolve().is_relative_to(out.resolve()) and _is_output(p))
             ]
-        if not paths:
+        if not paths and not search.problems:
             errors.append(
                 InputError(f"{pattern} does not exist, or has no cloud ({', '.join(FORMATS)}).")
             )
@@ -67,8 +74,26 @@ def plan_outputs(inputs: list[Path], out: Path, as_laz: bool) -> dict[Path, Path
     return {path: planned[path] for path in inputs}
 
 
+def viewer_path(target: Path) -> Path:
+    return target.with_name(f"{target.name}.html")
+
+
+def label_path(target: Path) -> Path:
+    return target.with_suffix(".label")
+
+
 def source_mark(source: Path) -> str:
-    return f"e3dpc source {digest(str(source.resolve()))}"
+    """Return the header line that says which input a file was made from. `seal` completes it."""
+    return f"e3dpc source {digest(str(source.resolve()))} crc32 {UNSEALED}"
+
+
+def seal(path: Path) -> None:
+    """Write a finished output's checksum into its mark, so that a later edit shows."""
+    if found := _checksum(path):
+        place, crc = found
+        with path.open("rb+") as file:
+            file.seek(place.start(2))
+            file.write(crc)
 
 
 def identity(path: Path) -> tuple[int, int]:
@@ -78,18 +103,43 @@ def identity(path: Path) -> tuple[int, int]:
 
 
 def require_replaceable(target: Path, mark: str, inputs: set[tuple[int, int]], force: bool) -> None:
-    """Refuse to replace anything but an earlier output from the same source, unless `force`."""
+    """Refuse to replace anything but an unedited output from the same source, unless `force`."""
     if not target.exists():
         return
     if identity(target) in inputs:
         raise InputError(f"{target} is an input, and is never overwritten. Choose another --out.")
-    if not force and not _is_output(target, mark):
-        raise InputError(
-            f"{target} exists and was not made from the same input. "
-            "Choose another folder, or replace it with --force."
-        )
+    if force:
+        return
+    if not _is_output(target, mark.partition(" crc32")[0]):
+        raise kept(target, "exists and was not made from the same input")
+    if not (found := _checksum(target)):
+        raise kept(target, "has no checksum to show that nobody has edited it")
+    if found[0][2] != found[1]:
+        raise kept(target, "has been edited since it was written")
+
+
+def kept(path: Path, reason: str) -> InputError:
+    """Return the error for a file that stands in an output's way."""
+    return InputError(
+        f"{path} {reason}. Move it, choose another folder, or have predict replace it with --force."
+    )
+
+
+def _checksum(path: Path) -> tuple[re.Match[bytes], bytes] | None:
+    """Return an output's seal, and the checksum that belongs in it."""
+    with path.open("rb") as file:
+        header = file.read(HEADER_BYTES)
+        if not (place := SEAL.search(header)):
+            return None
+        crc = zlib.crc32(header[: place.start(2)] + UNSEALED.encode() + header[place.end(2) :])
+        while block := file.read(HEADER_BYTES):
+            crc = zlib.crc32(block, crc)
+    return place, b"%08x" % crc
 
 
 def _is_output(path: Path, mark: str = "e3dpc source ") -> bool:
-    with path.open("rb") as file:
-        return mark.encode() in file.read(HEADER_BYTES)
+    try:
+        with path.open("rb") as file:
+            return mark.encode() in file.read(HEADER_BYTES)
+    except OSError:
+        return False

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stages.storage.files import digest, stamp, write_json
+from stages.outputs.paths import label_path, viewer_path
+from stages.storage.files import digest, remove_leftovers, stamp, write_json
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,8 @@ def tidy(targets: Iterable[Path], started: float) -> None:
     """Remove the receipts, and the half-written files that processes killed earlier have left."""
     targets = list(targets)
     receipts = set(map(_path, targets))
-    names = {path.name for path in (*targets, *receipts)}
-    names |= {name for t in targets for name in (f"{t.name}.html", f"{t.stem}.label")}
-    for folder in {target.parent for target in targets}:
-        for path in folder.glob(".*.????????.tmp"):
-            with suppress(FileNotFoundError):
-                if path.name[1:].rsplit(".", 2)[0] in names and path.stat().st_mtime < started:
-                    path.unlink()
+    beside = [path for t in targets for path in (viewer_path(t), label_path(t))]
+    remove_leftovers([*targets, *receipts, *beside], started)
     for path in filter(Path.exists, receipts):
         path.unlink(missing_ok=True)
 

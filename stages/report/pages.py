@@ -1,6 +1,7 @@
 """The pages. Each is one file that asks nothing of the network."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -36,6 +37,11 @@ def report_page(
 
 def viewer_page(card: ModelCard, scene: dict[str, Any], shape_up: list[float] | None) -> bytes:
     return render("viewer.html", card, [scene], {}, shape_up)
+
+
+def is_page(path: Path) -> bool:
+    """Return whether a file is one of these pages."""
+    return path.is_file() and b'id="viewer-data"' in path.read_bytes()
 
 
 def render(

@@ -11,6 +11,15 @@ for (const scene of scenes)
   for (const [key, text] of Object.entries(scene.arrays))
     scene[key] = new TYPES[key](Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
 
+// The page holds only the way from itself to a cloud. Opened from a disk, it learns the rest from its own address.
+function locate({ file, name }) {
+  if (!file || location.protocol !== "file:") return file ?? name;
+  const folders = decodeURIComponent(location.pathname).split("/").slice(0, -1);
+  for (const step of file.split("/")) step === ".." ? folders.pop() : folders.push(step);
+  return (location.host && `//${location.host}`) + folders.join("/").replace(/^\/(?=[A-Za-z]:)/, "");
+}
+for (const scene of scenes) scene.path = locate(scene);
+
 const className = (label) => (label < 0 ? "no label" : names[label] + (label >= seenCount ? " ★" : ""));
 const classLegend = (labels) => [...new Set(labels)].sort((a, b) => a - b).map((l) => [className(l), colors.at(l)]);
 const RIGHT = [190, 200, 210], WRONG = [225, 30, 30], UNSCORED = [70, 70, 70];
@@ -84,12 +93,13 @@ function draw() {
       uirevision: scene.name,
       scene: { aspectmode: "data", xaxis: hidden, yaxis: { ...hidden }, zaxis: { ...hidden }, ...VIEWPOINT },
     },
-    { responsive: true, displaylogo: false },
+    { responsive: true, displaylogo: false, showSendToCloud: false },
   );
 }
 
 function open(chosen) {
   scene = chosen;
+  element("cloud-path").value = scene.path;
   // A ceiling, which shows as many points at the top, would hide the room.
   const z = heights(), top = z.reduce((a, b) => Math.max(a, b), 0);
   element("cut").value = !shapeUp && z.filter((height) => height > 0.85 * top).length > 0.15 * z.length ? 85 : 100;
@@ -103,7 +113,7 @@ function csvCell(text) {
 
 const position = ({ scene, row }) => scene.toFile.map((factors) =>
   factors.reduce((sum, factor, part) => sum + factor * (scene.origin[part] + scene.xyz[3 * row + part]), 0).toFixed(4));
-const clicksCsv = () => ["file,x,y,z,class", ...clicks.map((c) => [csvCell(c.scene.file), ...position(c), csvCell(c.name)].join(","))].join("\n") + "\n";
+const clicksCsv = () => ["file,x,y,z,class", ...clicks.map((c) => [csvCell(c.scene.path), ...position(c), csvCell(c.name)].join(","))].join("\n") + "\n";
 
 function showClicks() {
   element("picked").textContent = picked ? position(picked).join(", ") : "No point picked";
@@ -124,6 +134,7 @@ element("scene").onchange = (event) => open(scenes[event.target.selectedIndex]);
 element("modes").append(...Object.keys(MODES).map((name) => make("button", { textContent: name, onclick: () => { mode = name; draw(); } })));
 element("cut").onchange = draw;
 element("class-names").append(...names.map((name) => make("option", { value: name })));
+element("cloud-path").oninput = (event) => { scene.path = event.target.value; showClicks(); };
 element("class-name").oninput = showClicks;
 element("add-click").onclick = () => changeClicks(() => { clicks.push({ ...picked, name: element("class-name").value.trim() }); picked = null; });
 element("undo-click").onclick = () => changeClicks(() => clicks.pop());

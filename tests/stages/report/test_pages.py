@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from stages.report.scene_view import path_from_page
 from tests.helpers import TINY, TINY_SHAPES, e3dpc, room, write_room
 
 CHROMIUM = (
@@ -60,6 +61,8 @@ def test_the_report_draws_everything_and_class_names_stay_text(small_rooms, visi
     ):
         assert page.locator(f"#{chart} .main-svg").count(), chart
     assert SCRIPT in page.locator("#per-class .xtick").all_text_contents()
+    assert Path(page.input_value("#cloud-path")).samefile("runs/demo/scenes/val/room_01.zarr.zip")
+    assert str(Path.cwd()) not in Path("runs/demo/evaluate/val/report.html").read_text()
     colors = set()
     for mode in ("Colour", "Prediction", "Errors", "Uncertainty", "Truth"):
         page.get_by_role("button", name=mode).click()
@@ -75,6 +78,10 @@ def test_clicking_in_the_viewer_builds_a_file_that_teach_accepts(model, visit):
     e3dpc("predict", "scan, é.ply", "--model", model, "--out", "out", "--view")
     page = visit("out/scan, é.ply.html")
     assert not page.get_by_role("button", name="Truth").is_visible()
+    assert str(Path.cwd()) not in Path("out/scan, é.ply.html").read_text()
+    buttons = page.locator(".modebar-btn").evaluate_all("all => all.map(b => b.dataset.title)")
+    assert buttons
+    assert not any("Share" in title or "cloud" in title.lower() for title in buttons)
 
     box = page.locator("#cloud").bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
@@ -109,3 +116,17 @@ def test_the_few_shot_report_has_its_curve_and_pictures(small_shapes, visit):
     assert page.locator(".shape svg").count() == 6 * 3
     assert SCRIPT in page.locator(".shape").first.inner_text()
     assert not page.locator("#teaching").is_visible()
+    assert str(Path.cwd()) not in Path(result["report"]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("cloud", "page", "expected"),
+    [
+        ("/home/ann/job/in/a.laz", "/home/ann/job/out/a.html", "../in/a.laz"),
+        ("/data/client/a.laz", "/home/ann/out/a.html", None),
+        ("/home/ann/a.laz", "/home/shared/a.html", None),
+    ],
+)
+def test_a_page_gives_away_no_whole_path_or_user_name(monkeypatch, cloud, page, expected):
+    monkeypatch.setenv("HOME", "/home/ann")
+    assert path_from_page(Path(cloud), Path(page)) == expected
