@@ -7,15 +7,16 @@ from typing import Annotated
 
 import typer
 
+from e3dpc_cli.help import Command, Group
 from e3dpc_cli.options import Force, Json, Shared, comma_list, with_shared
 from e3dpc_cli.shape_results import show_comparison, show_part_scores, show_pretraining
 from e3dpc_cli.terminal import say
 from stages.runtime.errors import InputError
 
-app = typer.Typer(no_args_is_help=True)
+app = typer.Typer(cls=Group, no_args_is_help=True)
 
 Categories = Annotated[str, typer.Option(metavar="A,B", help="By default all.", show_default=False)]
-Split = Annotated[str | None, typer.Option(help="test (the default) or val.")]
+Split = Annotated[str | None, typer.Option(metavar="NAME", help="test (the default) or val.")]
 
 
 @app.callback()
@@ -31,7 +32,7 @@ def _few_shot() -> None:
     """
 
 
-@app.command()
+@app.command(cls=Command)
 @with_shared
 def demo(shared: Shared, force: Force = False, as_json: Json = False) -> None:
     """Pre-train and evaluate on generated furniture with part trees.
@@ -52,7 +53,7 @@ def demo(shared: Shared, force: Force = False, as_json: Json = False) -> None:
         say("These shapes are generated, and easier than real ones.")
 
 
-@app.command()
+@app.command(cls=Command)
 @with_shared
 def pretrain(
     shared: Shared,
@@ -83,7 +84,7 @@ def pretrain(
     show_pretraining(folder, used, removed, as_json)
 
 
-@app.command()
+@app.command(cls=Command)
 @with_shared
 def evaluate(
     shared: Shared,
@@ -98,7 +99,9 @@ def evaluate(
     ] = "",
     categories: Categories = "",
     split: Split = None,
-    repeats: Annotated[int, typer.Option(min=1, max=1000, help="Draws of the labels.")] = 3,
+    repeats: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Draws of the labels.")
+    ] = 3,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -127,7 +130,7 @@ def evaluate(
     show_comparison(metrics, as_json)
 
 
-@app.command()
+@app.command(cls=Command)
 @with_shared
 def score(
     shared: Shared,

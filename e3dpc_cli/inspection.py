@@ -1,5 +1,6 @@
 """`status` and `config`. Neither writes anything, nor imports torch."""
 
+import sys
 import textwrap
 
 from e3dpc_cli.options import Json, Shared, with_shared
@@ -8,7 +9,7 @@ from e3dpc_cli.terminal import print_json, print_table, say
 
 @with_shared
 def status(shared: Shared, as_json: Json = False) -> None:
-    """Show whether each stage is done, stale, damaged, interrupted or missing.
+    """Show whether each stage is done, stale, damaged, running, interrupted or missing.
 
     \b
     Examples:
@@ -46,11 +47,13 @@ def config(shared: Shared, as_json: Json = False) -> None:
     if as_json:
         print_json(document)
         return
+    # --config reads UTF-8, which YAML's own escapes are in any encoding.
+    is_utf8 = (sys.stdout.encoding or "utf-8").lower() == "utf-8"
     table = yaml.safe_dump(
         {"table": document.pop("table")},
         sort_keys=False,
-        allow_unicode=True,
+        allow_unicode=is_utf8,
         default_flow_style=None,
     )
-    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+    print(yaml.safe_dump(document, sort_keys=False, allow_unicode=is_utf8))
     print(textwrap.indent(f"From the dataset file:\n{table}", "# "), end="")

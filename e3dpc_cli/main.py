@@ -9,13 +9,16 @@ import typer
 
 from e3dpc_cli import few_shot, inspection, model_commands, pipeline
 from e3dpc_cli.demo import demo
+from e3dpc_cli.help import Command, Group
 from e3dpc_cli.reproduce import reproduce
-from e3dpc_cli.terminal import StderrHandler, complain
+from e3dpc_cli.terminal import StderrHandler, complain, escape_unencodable
 from stages.runtime import stopping, torchrun
 from stages.runtime.allocator import keep_freed_memory
-from stages.runtime.errors import InputError, PipelineError
+from stages.runtime.errors import InputError, PipelineError, is_out_of_memory
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 PANELS = {
     "Start here": (demo, pipeline.run, inspection.status, inspection.config, reproduce),
@@ -32,7 +35,7 @@ PANELS = {
 }
 for panel, commands in PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(cls=Command, rich_help_panel=panel)(command)
 app.add_typer(few_shot.app, name="few-shot", rich_help_panel="Parts of shapes")
 
 
@@ -63,6 +66,7 @@ def _top(
 
 def main() -> None:
     keep_freed_memory()
+    escape_unencodable()
     log = logging.getLogger("e3dpc")
     log.handlers, log.propagate = [StderrHandler()], False
     log.setLevel(logging.ERROR if torchrun.rank() else logging.INFO)
@@ -78,4 +82,12 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         complain(f"{place}{error.strerror or error}. What was complete before is unharmed.")
+        sys.exit(1)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        complain(
+            "Memory ran out. Free or ask for more, or lower encoder.points_per_step for training "
+            "and inference.tile_voxels for labelling. What was complete before is unharmed."
+        )
         sys.exit(1)

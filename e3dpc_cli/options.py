@@ -27,7 +27,7 @@ _place = functools.partial(_option, "Workdir")
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 Force = Annotated[bool, typer.Option("--force", help="Rerun even what is current.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 UNITS_HELP = "m, cm, mm, ft, us-ft or in; or a horizontal and a vertical one, as in m,ft."
 ShardText = Annotated[
     str | None,

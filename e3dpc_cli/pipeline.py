@@ -122,10 +122,17 @@ def calibrate(shared: Shared, force: Force = False, as_json: Json = False) -> No
 @with_shared
 def evaluate(
     shared: Shared,
-    split: Annotated[str | None, typer.Option(help="By default the held-out split.")] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default the held-out split.")
+    ] = None,
     clicks: Annotated[
         int,
-        typer.Option(min=0, max=1000, help="First teach this many random training points a class."),
+        typer.Option(
+            min=0,
+            max=1000,
+            metavar="N",
+            help="First teach this many random training points a class.",
+        ),
     ] = 0,
     save_clouds: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each scene's predictions as PLY.")

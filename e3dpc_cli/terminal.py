@@ -1,5 +1,6 @@
 """Results on stdout, everything else on stderr. Users' text is never read as markup."""
 
+import io
 import json
 import logging
 import re
@@ -18,6 +19,12 @@ LOG_WIDTH = 200
 def _harmless(text: str) -> str:
     """Return text with its control characters spelt out, so that it cannot steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
+
+
+def escape_unencodable() -> None:
+    """Have stdout spell out the characters that its encoding lacks, as stderr does."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 class StderrHandler(logging.Handler):

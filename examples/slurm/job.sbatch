@@ -10,6 +10,9 @@
 #SBATCH --job-name=e3dpc --ntasks=1 --cpus-per-task=4 --mem=16G --time=4:00:00
 #SBATCH --signal=USR1@120 --requeue --open-mode=append
 
+# From 22.05 to 23.11, srun does not inherit --cpus-per-task.
+export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+
 job=$SLURM_JOB_ID
 if [[ $SLURM_ARRAY_TASK_ID ]]; then
   job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID # One task shares its id with the whole array.

@@ -6,6 +6,9 @@
 #SBATCH --job-name=e3dpc-encoder --ntasks-per-node=1 --cpus-per-task=16 --mem=64G --time=4:00:00
 #SBATCH --signal=B:USR1@120 --requeue --open-mode=append
 
+# From 22.05 to 23.11, srun does not inherit --cpus-per-task.
+export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+
 processes=${PROCESSES:-${SLURM_GPUS_ON_NODE:-1}}
 export OMP_NUM_THREADS=$((SLURM_CPUS_PER_TASK > processes ? SLURM_CPUS_PER_TASK / processes : 1))
 

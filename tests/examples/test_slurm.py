@@ -107,3 +107,9 @@ def test_a_warned_torchrun_job_waits_for_its_processes_and_then_requeues(shell):
     shell(SCRIPTS / "torchrun.sbatch", expect=128 + signal.SIGUSR1)
     assert Path("signal").read_text() == "--signal=TERM\n"
     assert Path("scontrol.log").read_text().split()[:2] == ["saved", "requeue"]
+
+
+@pytest.mark.parametrize("script", ["job.sbatch", "seeds.sbatch", "torchrun.sbatch"])
+def test_srun_gets_the_jobs_cpus(shell, script):
+    shell.stand_in("srun", 'echo "$SRUN_CPUS_PER_TASK" >&2')
+    assert shell("env", "SLURM_CPUS_PER_TASK=6", SCRIPTS / script) == "6\n"
