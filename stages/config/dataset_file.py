@@ -1,9 +1,12 @@
 """The dataset file. The benchmarks' class tables are files of the same kind."""
 
+import unicodedata
 from collections import Counter
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
+    BeforeValidator,
     Field,
     PositiveFloat,
     StringConstraints,
@@ -26,10 +29,18 @@ Units = Annotated[
 """One unit, or the horizontal and the vertical one, as in `m,ft`."""
 Axis = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[+-]?[xyzXYZ]$")]
 ClassName = Annotated[
-    str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$")
+    str,
+    StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,200}$"),
+    # macOS writes an accent apart from its letter, which would make two classes of one name.
+    AfterValidator(lambda name: unicodedata.normalize("NFC", name)),
 ]
 FolderName = Annotated[str, StringConstraints(pattern=r"^\w[\w .+()-]{0,99}$")]
 LabelId = Annotated[int, Field(ge=0, lt=2**31)]
+ColumnNames = Annotated[
+    tuple[Annotated[str, StringConstraints(strip_whitespace=True)], ...],
+    BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names),
+]
+"""A list, or names between commas as `--columns` takes them."""
 MAX_CLASSES = 250
 
 
@@ -51,7 +62,7 @@ class DatasetFile(Strict):
     holdout: FolderName = "val"
     units: Units | None = None
     up: Axis | None = None
-    columns: OneOrMore[str] = ()
+    columns: ColumnNames = ()
     voxel_size: PositiveFloat | None = None
     channels: OneOrMore[Channel] | None = None
 

@@ -1,5 +1,6 @@
 """Typed YAML: unknown keys are refused with the nearest match."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -9,6 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from stages.runtime.errors import InputError, reading, unknown
 
 MAX_YAML_BYTES = 2**20
+MAX_EXPANDED_SIZE = 2**21
+"""The most characters that a document may stand for, once its aliases are written out."""
+NODE_SIZE = 4
 
 T = TypeVar("T")
 OneOrMore = Annotated[
@@ -53,21 +57,61 @@ def _describe(error: ValidationError) -> str:
 
 
 class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        # YAML libraries let the last of two equal keys win, which would drop a class silently.
-        seen = set()
-        for key, _ in node.value:
-            if key.value in seen:
-                raise ValueError(f"line {key.start_mark.line + 1} repeats the key '{key.value}'")
-            seen.add(key.value)
-        return super().construct_mapping(node, deep)
+    def construct_document(self, node: yaml.Node) -> Any:
+        _checked_size(node, {})
+        return super().construct_document(node)
+
+    def construct_integer(self, node: yaml.ScalarNode) -> int | str:
+        # YAML 1.1 reads 010 as 8 and 1:30 as 90. As text, 010 becomes the id 10 or the name 010.
+        if re.match(r"[-+]?0[\d_]|.*:", node.value):
+            return str(node.value)
+        return self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_integer)
+
+
+def _checked_size(node: yaml.Node, sizes: dict[yaml.Node, int | None]) -> int:
+    """Return a node's size with its aliases written out. Refuse loops and repeated keys."""
+    line = node.start_mark.line + 1
+    if node in sizes:
+        if (known := sizes[node]) is None:
+            raise ValueError(f"the value at line {line} contains an alias of itself")
+        return known
+    if isinstance(node, yaml.ScalarNode):
+        return NODE_SIZE + len(node.value)
+    sizes[node], children = None, node.value
+    if isinstance(node, yaml.MappingNode):
+        _refuse_repeated_keys(node)
+        children = [child for pair in node.value for child in pair]
+    size = sizes[node] = NODE_SIZE + sum(_checked_size(child, sizes) for child in children)
+    if size > MAX_EXPANDED_SIZE:
+        raise ValueError(f"the value at line {line} is over 2 MiB once its aliases are written out")
+    return size
+
+
+def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
+    # YAML libraries let the last of two equal keys win, which would drop a class silently.
+    seen = set()
+    for key, _ in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise ValueError(f"line {line} has a list or a mapping as a key")
+        if (name := key.value.strip().lower()) in seen:
+            raise ValueError(f"line {line} repeats the key '{key.value}'")
+        seen.add(name)
+
+
+def parse_yaml(text: str | bytes) -> Any:
+    """Return the value of YAML that a user wrote. It raises `ValueError` or `yaml.YAMLError`."""
+    return yaml.load(text, _Loader)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     with reading(path, "YAML", "Correct it and run again."):
         if path.stat().st_size > MAX_YAML_BYTES:
             raise ValueError("it is larger than 1 MiB")
-        data = yaml.load(path.read_bytes(), _Loader) or {}
+        data = parse_yaml(path.read_bytes()) or {}
         if not isinstance(data, dict):
             raise ValueError("it must hold 'key: value' lines")
     return lower_keys(data)
