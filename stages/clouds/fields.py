@@ -8,14 +8,15 @@ import numpy as np
 
 from stages.clouds.cloud import NO_ID, Cloud
 from stages.clouds.frame import Frame
+from stages.clouds.stated_units import UNIT_WORDS
 from stages.runtime.errors import InputError, unknown
 
 Fields = dict[str, np.ndarray]
 
 SPELLINGS = {
-    "x": ("x", "xm", "easting"),
-    "y": ("y", "ym", "northing"),
-    "z": ("z", "zm", "elevation", "height"),
+    "x": ("x", "easting"),
+    "y": ("y", "northing"),
+    "z": ("z", "elevation", "height"),
     "red": ("red", "r", "diffusered", "colorred", "rf"),
     "green": ("green", "g", "diffusegreen", "colorgreen", "gf"),
     "blue": ("blue", "b", "diffuseblue", "colorblue", "bf"),
@@ -36,11 +37,51 @@ def plain(name: str) -> str:
 
 
 def find_field(names: Iterable[str], wanted: str) -> str | None:
+    """Return the name under which a file has a field, if it does.
+
+    `field_7` is the seventh, whatever its name. A coordinate's name may end in a unit.
+    """
     names = list(names)
     if wanted in names:
         return wanted
-    spellings = SPELLINGS.get(wanted, (plain(wanted),))
-    return next((name for form in spellings for name in names if plain(name) == form), None)
+    plain_names = {plain(name): name for name in reversed(names)}
+    endings = ("", *UNIT_WORDS) if wanted in ("x", "y", "z") else ("",)
+    for form in SPELLINGS.get(wanted, (plain(wanted),)):
+        for ending in endings:
+            if form + ending in plain_names:
+                return plain_names[form + ending]
+    position = re.fullmatch(r"field([1-9]\d*)", plain(wanted))
+    return names[int(position[1]) - 1] if position and int(position[1]) <= len(names) else None
+
+
+def unit_in_name(name: str, axis: str) -> float | None:
+    """Return the length in metres of the unit in a coordinate's name, such as `Z [ft]`."""
+    endings = (plain(name)[len(form) :] for form in SPELLINGS[axis] if plain(name).startswith(form))
+    return next((UNIT_WORDS[ending] for ending in endings if ending in UNIT_WORDS), None)
+
+
+def axis_units(names: Iterable[str]) -> list[float | None]:
+    """Return the lengths of the units that the names of x, y and z state."""
+    names = list(names)
+    return [unit_in_name(find_field(names, axis) or "", axis) for axis in "xyz"]
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Return whether all values are whole numbers, of whatever type."""
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "iu"
+    return bool((np.rint(values) == values).all())
+
+
+def as_declared(name: str, values: np.ndarray, declared: np.dtype) -> np.ndarray:
+    """Return values that were parsed from text in the type that the file's header gives them."""
+    if values.dtype == declared:
+        return values
+    with np.errstate(invalid="ignore"):
+        typed = values.astype(declared)
+    if len(wrong := values[typed != values]):
+        raise ValueError(f"its header declares '{name}' as {declared}, but it holds {wrong[0]:g}")
+    return typed
 
 
 def require_field(path: Path, names: Iterable[str], wanted: str) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.clouds.columns import Columns
 from stages.clouds.degrees import refuse_degrees
-from stages.clouds.fields import find_field
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.source import CloudFile
 from stages.runtime.errors import InputError, reading
@@ -22,11 +22,16 @@ FORMATS = {
     ".pcd": ("PCD", "pcd.open_pcd"),
     ".e57": ("E57", "e57.open_e57"),
     ".npy": ("a NumPy array", "headerless.open_npy"),
-    ".bin": ("a KITTI scan", "headerless.open_kitti"),
+    ".bin": ("rows of float32", "headerless.open_bin"),
 } | dict.fromkeys((".xyz", ".pts", ".csv", ".txt", ".asc"), ("UTF-8 text", "headerless.open_text"))
 
 
-def open_cloud(path: Path, columns: Sequence[str] = ()) -> CloudFile:
+def open_cloud(
+    path: Path, columns: Sequence[str] = (), last_is_optional: bool = False
+) -> CloudFile:
+    """Open a file. `columns` names those of text, `.npy` and `.bin`; other formats ignore it."""
+    named = Columns(tuple(columns), last_is_optional)
+    named.check()
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path} is not in a known format: {', '.join(FORMATS)}.")
     kind, reader = FORMATS[path.suffix.lower()]
@@ -40,19 +45,18 @@ def open_cloud(path: Path, columns: Sequence[str] = ()) -> CloudFile:
     with reading(path, kind):
         if path.stat().st_size == 0:
             raise InputError(f"{path} is empty: it has no points.")
-        return open_format(path)
+        return open_format(path, named) if module == "headerless" else open_format(path)
 
 
 def read_cloud(
-    path: Path,
-    options: ReadOptions = ReadOptions(),
-    label_field: str | None = None,
-    labels_required: bool = True,
+    path: Path, options: ReadOptions = ReadOptions(), label_field: str | None = None
 ) -> Cloud:
     """Read a whole file into memory, in metres."""
-    file = open_cloud(path, options.columns)
-    if label_field and not labels_required and not find_field(next(file.chunks()), label_field):
-        label_field = None
+    return whole_cloud(open_cloud(path, options.columns), options, label_field)
+
+
+def whole_cloud(file: CloudFile, options: ReadOptions, label_field: str | None) -> Cloud:
+    """Return all the points of an open file, in metres."""
     parts = list(file.clouds(options, label_field))
     refuse_degrees(parts[0])
     return replace(

@@ -6,17 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from plyfile import PlyData
+from plyfile import PlyData, PlyElement, PlyProperty
 
-from stages.clouds.fields import Fields, require_field
+from stages.clouds.fields import Fields, as_declared, axis_units, find_field, require_field
 from stages.clouds.source import CloudFile, check_claim
+from stages.clouds.stated_units import stated_metres
 from stages.runtime.errors import reading
 
 MAX_HEADER_BYTES = 2**20
+INTEGER_PROPERTY = re.compile(
+    rb"^(\s*property\s+)(u?(?:char|short|int(?:8|16|32)?))(?=\s)", re.MULTILINE
+)
 
 
 def open_ply(path: Path) -> CloudFile:
-    return CloudFile.of_fields(path, vertex_fields(load_ply(path)))
+    ply = load_ply(path)
+    fields = vertex_fields(ply)
+    comments = [*ply.comments, *ply.obj_info, *ply["vertex"].comments]
+    return CloudFile.of_fields(path, fields, stated_metres([axis_units(fields)], comments))
 
 
 def read_triangle_mesh(path: Path, names: Sequence[str]) -> list[np.ndarray]:
@@ -27,20 +34,56 @@ def read_triangle_mesh(path: Path, names: Sequence[str]) -> list[np.ndarray]:
 
 
 def load_ply(path: Path, list_lengths: dict[str, dict[str, int]] | None = None) -> PlyData:
+    """Read a PLY file. The element that holds the points is called `vertex`, whatever it was."""
     with path.open("rb") as file:
         header = file.read(MAX_HEADER_BYTES).partition(b"end_header")[0]
     for count in re.findall(rb"element\s+\S+\s+(\d+)", header):
         check_claim(int(count), path.stat().st_size)
-    source: Path | io.BytesIO = path
-    if not header.isascii():  # Programs write accented paths into comments; plyfile refuses them.
-        escaped = header.decode("utf-8-sig", "replace").encode("ascii", "backslashreplace")
-        source = io.BytesIO(escaped + path.read_bytes()[len(header) :])
+    # Programs write accented paths into comments; plyfile refuses them.
+    readable = header.decode("utf-8-sig", "replace").encode("ascii", "backslashreplace")
+    is_text = re.search(rb"^format\s+ascii", readable, re.MULTILINE)
+    # It also refuses an integer that is written as 140.000, so text is parsed as floats.
+    parsed = INTEGER_PROPERTY.sub(rb"\1double", readable) if is_text else readable
+    source = path if parsed == header else io.BytesIO(parsed + path.read_bytes()[len(header) :])
     ply = PlyData.read(source, known_list_len=list_lengths or {})
+    if parsed != readable:
+        _restore_integers(ply, readable)
     if "vertex" not in ply:
-        raise ValueError("it has no vertices")
+        _rename_points(ply)
     return ply
 
 
 def vertex_fields(ply: PlyData) -> Fields:
     vertices = np.asarray(ply["vertex"].data)
     return {name: vertices[name] for name in vertices.dtype.names or ()}
+
+
+def _restore_integers(ply: PlyData, header: bytes) -> None:
+    """Give each property the type that `header` declares."""
+    declared = iter(re.findall(r"^\s*property\s+(\S+)", header.decode(), re.MULTILINE))
+    for element in ply.elements:
+        properties = [
+            parsed if kind == "list" else PlyProperty(parsed.name, kind)
+            for parsed, kind in zip(element.properties, declared, strict=False)
+        ]
+        data = np.empty(element.count, [(own.name, own.dtype()) for own in properties])
+        for own in properties:
+            data[own.name] = as_declared(own.name, element.data[own.name], data.dtype[own.name])
+        element.data, element.properties = data, properties
+
+
+def _rename_points(ply: PlyData) -> None:
+    """Give the name `vertex` to the one element that has coordinates."""
+    found = [
+        element
+        for element in ply.elements
+        if all(find_field((own.name for own in element.properties), axis) for axis in "xyz")
+    ]
+    if not found:
+        raise ValueError("it has no vertices, nor any other element with x, y and z")
+    if len(found) > 1:
+        names = " and ".join(f"'{element.name}'" for element in found)
+        raise ValueError(f"{names} each have x, y and z. Call the points 'vertex' in its header")
+    vertex = PlyElement("vertex", found[0].properties, found[0].count, found[0].comments)
+    vertex.data = found[0].data
+    ply.elements = [vertex if element is found[0] else element for element in ply.elements]

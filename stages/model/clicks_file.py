@@ -7,13 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from stages.clouds.columns import Columns, UnnamedColumnsError
 from stages.clouds.fields import require_field
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.scene_file import read_scene_file
 from stages.clouds.spool import spooled
-from stages.clouds.text_table import read_text_table
+from stages.clouds.stated_units import StatedMetres
+from stages.clouds.text_table import text_rows
 from stages.config.dataset_file import class_name
 from stages.evidence.clicks import MAX_CLICKS, Click, ClickedCloud
 from stages.metrics.per_class import FORMULA_STARTS
@@ -28,7 +31,7 @@ MAX_BYTES = 2**23
 
 def read_clicks(path: Path, card: ModelCard, options: ReadOptions) -> Iterator[ClickedCloud]:
     """Yield each cloud that the file names, with its clicks."""
-    by_file = _parse(path)
+    by_file, (across, up) = _parse(path)
     for name in sorted({click.name for clicks in by_file.values() for click in clicks}):
         if card.label_of(name) is None:
             near = difflib.get_close_matches(name, card.names, n=1, cutoff=0.75)
@@ -40,18 +43,25 @@ def read_clicks(path: Path, card: ModelCard, options: ReadOptions) -> Iterator[C
             cloud = read_scene_file(cloud_path, "Preprocess it again.")
         else:
             cloud = spooled(open_cloud(cloud_path, options.columns), card.reading(options), None)
-        places = cloud.frame.apply(np.array([click.xyz for click in clicks])).tolist()
+        own = cloud.frame.metres
+        frame = replace(cloud.frame, metres=(across or own[0], up or across or own[1]))
+        places = frame.apply(np.array([click.xyz for click in clicks])).tolist()
         moved = [replace(c, xyz=tuple(xyz)) for c, xyz in zip(clicks, places, strict=True)]
         yield ClickedCloud(cloud, moved)
 
 
-def _parse(path: Path) -> dict[Path, list[Click]]:
+def _parse(path: Path) -> tuple[dict[Path, list[Click]], StatedMetres]:
+    """Return the clicks in each cloud, and any units that the header states."""
     with reading(
         path, f"UTF-8 CSV with the columns {','.join(COLUMNS)}", "Correct it and run again."
     ):
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is past the limit of {MAX_CLICKS} clicks")
-        table = read_text_table(path, only_coordinates_are_numbers=True).rows
+        try:
+            layout, blocks = text_rows(path, Columns(), only_coordinates_are_numbers=True)
+        except UnnamedColumnsError as error:
+            raise ValueError(error.cause) from error
+        table = pd.concat(blocks)
         if len(table) > MAX_CLICKS:
             raise ValueError(f"it is past the limit of {MAX_CLICKS} clicks")
     table = table[[require_field(path, table.columns, name) for name in COLUMNS]]
@@ -64,7 +74,7 @@ def _parse(path: Path) -> dict[Path, list[Click]]:
         by_file[path.parent / _unguarded(file.strip()).replace("\\", "/")].append(
             Click((x, y, z), name, f"{path}, line {line}")
         )
-    return by_file
+    return by_file, layout.stated_metres or (None, None)
 
 
 def _unguarded(text: str) -> str:
