@@ -5,7 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from stages.config.settings import Settings
-from stages.datasets import partnet, s3dis, scannet, semantickitti, shapenetpart, user_files
+from stages.datasets import (
+    nuscenes,
+    partnet,
+    s3dis,
+    scannet,
+    semantickitti,
+    shapenetpart,
+    user_files,
+)
 from stages.datasets.listing import Listing, SceneSource, custom_splits
 from stages.runtime.errors import InputError
 from stages.shapes.shape import Shape
@@ -14,6 +22,7 @@ READERS = {
     "s3dis": s3dis.list_scenes,
     "scannet": scannet.list_scenes,
     "semantickitti": semantickitti.list_scenes,
+    "nuscenes": nuscenes.list_scenes,
     "partnet": partnet.list_shapes,
 }
 SHAPES_PER_PACK = 256
