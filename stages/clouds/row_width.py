@@ -18,12 +18,14 @@ def row_width(values: np.ndarray, expected: int, is_stated: bool) -> int:
     starts = np.arange(0, len(values), max(WINDOW, len(values) // WINDOWS))
     places = (starts[:, None] + np.arange(WINDOW)).ravel()
     places = places[places < len(values)]
+    # Scanners write zeros or NaN for a beam with no return, which may be every other one.
+    places = places[np.abs(values[places]) > 0]
     _, inverse, counts = np.unique(values[places], return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        return expected
     ranks = (counts.cumsum() - counts / 2)[inverse]
     ranks -= ranks.mean()
     windows, everywhere = np.arange(len(places)) // WINDOW, np.zeros(len(places), int)
-    if len(counts) == 1:
-        return expected
     chance = 4 * WIDTHS[-1] / len(places)
     # A scan around its sensor has like columns overall, but different ones in each short stretch.
     local = {w: _explained(ranks, windows, places % w, w) for w in sorted({*WIDTHS, expected})}

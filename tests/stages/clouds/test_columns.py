@@ -85,6 +85,8 @@ def test_kitti_and_nuscenes_scans_need_no_names():
         cloud = read_cloud(path)
         assert np.allclose(cloud.xyz, turns)
         assert np.array_equal(cloud.channels["intensity"][:, 0], INTENSITY)
+    half_missing = np.column_stack([XYZ + 9, INTENSITY]) * (NUMBERS % 2)[:, None]
+    assert len(read_cloud(write("a.bin", half_missing))) == len(XYZ)
 
 
 @pytest.mark.parametrize(
