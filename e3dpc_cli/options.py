@@ -51,7 +51,8 @@ class Shared:
         str | None,
         _data(
             metavar="NAME|FILE",
-            help="s3dis, scannet, semantickitti, shapenetpart, partnet, demo, or a dataset file.",
+            help="s3dis, scannet, semantickitti, nuscenes, shapenetpart, partnet, demo, "
+            "or a dataset file.",
         ),
     ] = None
     source: Annotated[

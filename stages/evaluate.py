@@ -22,7 +22,6 @@ from stages.metrics.tally import Tally
 from stages.model.card import ModelCard
 from stages.model.protocol import Model
 from stages.outputs.labelling import Labelling
-from stages.outputs.paths import seal
 from stages.outputs.scene_clouds import write_scene_cloud
 from stages.report.pages import report_page
 from stages.report.scene_view import path_from_page, scene_view
@@ -67,7 +66,6 @@ def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
         source = scene_path(workdir.require("preprocess"), name)
         labelling = Labelling.of_fields(card, _read_predictions(folder, name))
         write_scene_cloud(source, read_scene(workdir, name), labelling, target)
-        seal(target)
     remove_leftovers(targets.values(), started)
 
 

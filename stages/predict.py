@@ -28,6 +28,7 @@ from stages.outputs.paths import (
 )
 from stages.outputs.ply import write_ply
 from stages.outputs.receipts import Receipts, tidy
+from stages.outputs.writable import require_writable
 from stages.report.pages import is_page, viewer_page
 from stages.report.scene_view import path_from_page, scene_view
 from stages.runtime.errors import InputError, is_out_of_memory, unknown
@@ -135,6 +136,7 @@ def _label_file(
             raise kept(viewer, "exists and is not a viewer")
 
     file = open_cloud(path, options.read.columns)
+    require_writable(file, target)
     # No folder is made before there is something to put in it.
     scratch = next(filter(Path.exists, target.parents))
     cloud = spooled(file, model.card.reading(options.read), scratch)

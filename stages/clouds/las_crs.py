@@ -10,7 +10,9 @@ from pyproj.exceptions import CRSError
 
 from stages.clouds import las_geotiff as geotiff
 from stages.clouds.las_records import WKT, Record, first_data
+from stages.clouds.stated_units import unit_word
 
+UNKNOWN_HEIGHTS = 'VERT_CS["unknown",VERT_DATUM["unknown",2005],UNIT["metre",1]]'
 LOCAL_CRS = 'LOCAL_CS["unknown",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 UNIT_SIGNS = {"metre": "m", "foot": "ft", "US survey foot": "ftUS"}
 """How EPSG names a unit in the name of a system."""
@@ -43,6 +45,13 @@ class LasCrs:
             return crs.to_wkt("WKT1_GDAL")
         except CRSError:
             return crs.to_wkt()
+
+
+def units_as_wkt(across: float, up: float | None) -> str:
+    """Return a local system that says nothing but the lengths of its units."""
+    horizontal = _in_unit(CRS(LOCAL_CRS), (unit_word(across), across))
+    vertical = _in_unit(CRS(UNKNOWN_HEIGHTS), (unit_word(up), up)) if up and up != across else None
+    return LasCrs(horizontal, vertical, False, False).wkt()
 
 
 def read_crs(records: list[Record], wkt_bit: bool) -> LasCrs:

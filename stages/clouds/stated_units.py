@@ -85,3 +85,8 @@ def _agreed(lengths: Iterable[float | None]) -> float | None:
             "Only z may have a unit of its own"
         )
     return stated[0] if stated else None
+
+
+def unit_word(metres: float) -> str:
+    """Return a spelling of the unit of that length."""
+    return next(word for word, length in UNIT_WORDS.items() if length == metres)

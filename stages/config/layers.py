@@ -9,7 +9,7 @@ import yaml
 
 from stages.config.dataset_file import DatasetFile
 from stages.config.settings import Settings
-from stages.config.strict import lower_keys, read_yaml
+from stages.config.strict import lower_keys, parse_yaml, read_yaml
 from stages.runtime.errors import InputError, unknown
 
 Layer = dict[str, Any]
@@ -51,8 +51,8 @@ def parse_assignments(assignments: Iterable[str]) -> Layer:
         if not equals:
             raise InputError(f"--set {assignment}: write key=value, as in encoder.steps=500.")
         try:
-            value = yaml.safe_load(text)
-        except yaml.YAMLError as error:
+            value = parse_yaml(text)
+        except (yaml.YAMLError, ValueError) as error:
             raise InputError(f"--set {assignment}: the value is not valid YAML.") from error
         for part in reversed(key.split(".")):
             value = {part: value}

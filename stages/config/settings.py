@@ -24,7 +24,7 @@ from stages.config.strict import OneOrMore, Strict
 from stages.runtime.errors import unknown
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
-BENCHMARKS = ("s3dis", "scannet", "semantickitti")
+BENCHMARKS = ("s3dis", "scannet", "semantickitti", "nuscenes")
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 

@@ -60,10 +60,17 @@ def _intensity_range(values: np.ndarray, sample: np.ndarray) -> tuple[float, flo
 def voxel_means(
     name: str, values: np.ndarray, voxel_of_row: np.ndarray, zero: float, unit: float
 ) -> np.ndarray:
-    """Return each voxel's mean of (N, width) raw values, normalised."""
+    """Return each voxel's mean of (N, width) raw values, normalised, and a last column of 1.
+
+    A missing value is left out, and a voxel that has no other is 0 throughout.
+    """
     if name == "color" and values.dtype.kind in "iu":  # Linear and finite: the mean may go first.
-        return normalise(name, group_means(values, voxel_of_row), zero, unit)
-    return group_means(normalise(name, values, zero, unit), voxel_of_row)
+        means = normalise(name, group_means(values, voxel_of_row), zero, unit)
+        return np.column_stack([means, np.ones(len(means))])
+    is_valid = np.isfinite(values).all(axis=1, keepdims=True)
+    scaled = np.hstack([normalise(name, values, zero, unit) * is_valid, is_valid])
+    sums = group_means(scaled, voxel_of_row)
+    return sums / np.maximum(sums[:, -1:], 1e-12)
 
 
 def normalise(name: str, values: np.ndarray, zero: float, unit: float) -> np.ndarray:

@@ -143,8 +143,7 @@ def _fill_channels(
     for name in ranges.keys() & spec.channels:
         values = cloud.channels[name]
         values = values if len(values) == len(tile.rows) else values.take(tile.rows, axis=0)
-        means = voxel_means(name, values, tile.voxel_of_row, *ranges[name])
-        inputs[:, spec.columns(name)] = np.column_stack([means, np.ones(len(inputs))])
+        inputs[:, spec.columns(name)] = voxel_means(name, values, tile.voxel_of_row, *ranges[name])
 
 
 def depth_below_top(xyz: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
-from stages.evidence.clicks import EXAMPLES_PER_CLICK
 from stages.model.part_model import PartModel
 from stages.model.protocol import Model
 from stages.model.scene_model import SceneModel
+from stages.model.teaching import EXAMPLES_PER_CLICK
 from stages.runtime.errors import InputError, reading
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.files import remove_leftovers

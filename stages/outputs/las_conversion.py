@@ -7,8 +7,9 @@ import numpy as np
 
 from stages.clouds.fields import CHANNEL_FIELDS, Fields, find_field, plain, require_field
 from stages.clouds.las import extra_values
+from stages.clouds.las_crs import units_as_wkt
 from stages.clouds.las_extra_bytes import ExtraField, standard_names
-from stages.clouds.las_records import Record
+from stages.clouds.las_records import WKT, Record
 from stages.clouds.source import CloudFile
 from stages.geometry.channels import SAMPLED_ROWS, full_color
 from stages.outputs.las_input import APPENDIX, LasInput
@@ -57,6 +58,10 @@ def as_las(source: CloudFile, added: set[str]) -> LasInput:
     for name, values in stored.fields.items():
         extra_values(points, extras)[name] = values
     records = [Record(APPENDIX, b"Text values", stored.appendix, True)] if stored.appendix else []
+    across, up = source.stated_metres or (None, None)
+    if {across or 1, up or 1} != {1}:  # Or the output would be taken for metres.
+        wkt = units_as_wkt(across or 1, up).encode() + b"\0"
+        records.append(Record(WKT, b"Units", wkt, False))
     return LasInput(header, records, extras, stored.notes, [points])
 
 

@@ -9,6 +9,7 @@ from plyfile import PlyData, PlyElement
 from stages.clouds.fields import Fields, names_making_way, require_field
 from stages.clouds.ply import load_ply, vertex_fields
 from stages.clouds.source import CloudFile
+from stages.clouds.stated_units import unit_word
 from stages.outputs.labelling import Additions, inherited_notes
 from stages.outputs.storable import Stored, field_note, storable
 
@@ -56,9 +57,17 @@ def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
         *additions.notes,
         *(field_note(axis, name) for axis, name in axes.items() if name.lower() != axis),
         *stored.notes,
+        *_unit_comments(source, original.comments),
         *inherited_notes(original.comments),
     ]
     PlyData(elements, byte_order="<", comments=comments, obj_info=original.obj_info).write(path)
+
+
+def _unit_comments(source: CloudFile, inherited: list[str]) -> list[str]:
+    """Return comments that keep the units which a header such as `X [ft]` has stated."""
+    lengths = zip(("horizontal", "vertical"), source.stated_metres or (None, None), strict=True)
+    lines = [f"{kind} units {unit_word(metres)}" for kind, metres in lengths if metres]
+    return [line for line in lines if line not in inherited]
 
 
 def _with_copies(fields: Fields, copies: Fields, has_class_colors: bool) -> Fields:

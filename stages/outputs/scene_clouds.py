@@ -8,7 +8,7 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.fields import CHANNEL_FIELDS
 from stages.clouds.source import CloudFile
 from stages.outputs.labelling import Additions, Labelling
-from stages.outputs.paths import require_replaceable, source_mark
+from stages.outputs.paths import require_replaceable, seal, source_mark
 from stages.outputs.ply import write_ply
 from stages.storage.files import replacing
 
@@ -21,3 +21,4 @@ def write_scene_cloud(source: Path, cloud: Cloud, labelling: Labelling, path: Pa
     additions = Additions(labelling, source_mark(source))
     with replacing(path) as temporary:
         write_ply(CloudFile.of_fields(source, fields), additions, temporary)
+        seal(temporary)

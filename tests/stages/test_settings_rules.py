@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stages.evidence.knowledge import Knowledge
 from tests.helpers import TINY, color_of, e3dpc, read_ply, weights, write_room, xyz_of
 
 SOFA, WINDOW, UNLISTED = 9, 10, 77
@@ -93,3 +94,15 @@ def test_names_does_not_read_descriptions(small_rooms):
     file.write_text(file.read_text().replace("resembles: chair", "orientation: flat"))
     e3dpc("run", "--workdir", "unchanged/run", "--force")
     assert weights(Path("unchanged/run")) == expected
+
+
+def test_the_pool_follows_the_word_weight(workdir, monkeypatch):
+    weights, original = [], Knowledge.name_source
+    monkeypatch.setattr(
+        Knowledge,
+        "name_source",
+        lambda *given: weights.append(given[1].word_weight) or original(*given),
+    )
+    flags = ["--setting", "transductive", "--set", "calibration.word_weight=7"]
+    e3dpc("synthesize", "--workdir", workdir, *flags)
+    assert set(weights) == {7}

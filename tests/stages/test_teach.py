@@ -3,8 +3,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
-from tests.helpers import e3dpc, read_ply, xyz_of
+import e3dpc as api
+from stages.storage.checkpoint import Checkpoint
+from tests.helpers import DEMO_IDS, e3dpc, read_ply, room, xyz_of
+
+METHODS = {
+    "default": [],
+    "evidential": ["--set", "calibration={method: evidential, segments: false}"],
+}
 
 
 @pytest.fixture
@@ -76,3 +84,28 @@ def test_a_bad_click_is_named(model, clicks, row, message):
     Path("site/clicks.csv").write_text("\n".join([*clicks(9, "sofa")[:2], row]))
     assert message in teach(model, "taught.e3dpc", expect=2).err
     assert not Path("taught.e3dpc").exists()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_correcting_clicks_take_and_mend_their_surroundings(trained, method):
+    e3dpc("run", "--workdir", "w", "--from", trained, *METHODS[method])
+    model, (xyz, color, ids) = api.load("w"), room(41, density=200)
+    before = model.predict(xyz, color=color).label
+    rows = np.random.default_rng(0).choice(np.flatnonzero(before != ids), 20, replace=False)
+    clicks = {name: rows[ids[rows] == id_] for id_, name in model.classes.items()}
+    model.teach(xyz, clicks, color=color).save("taught.e3dpc")
+    # Moved far away, the scan is still recognised.
+    after = api.load("taught.e3dpc").predict(xyz + 5000, color=color).label
+    near = np.concatenate(KDTree(xyz).query_ball_point(xyz[rows], 0.3))
+    assert (after[rows] == ids[rows]).mean() >= 0.95
+    assert (after[near] != ids[near]).mean() < 0.7 * (before[near] != ids[near]).mean()
+    assert (after == ids).mean() > (before == ids).mean()
+
+
+def test_the_newest_click_on_a_point_holds_and_standardise_stays_off(workdir):
+    e3dpc("run", "--workdir", workdir, "--set", "standardise=false")
+    xyz, color, _ = room(0)
+    taught = api.load(workdir).teach(xyz, {"door": [5]}, color=color)
+    taught.teach(xyz, {"table": [5]}, color=color).save("m.e3dpc")
+    assert api.load("m.e3dpc").predict(xyz, color=color).label[5] == DEMO_IDS["table"]
+    assert Checkpoint.load(Path("m.e3dpc")).tensors["classifier.spread"].eq(1).all()

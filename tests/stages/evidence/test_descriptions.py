@@ -1,9 +1,15 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from stages.artifacts.workdir import Workdir
 from stages.clouds.cloud import Cloud
 from stages.config.description import Description
-from stages.evidence.descriptions import DescriptionSource
+from stages.config.layers import Request
+from stages.evidence.descriptions import DescriptionSource, fit_description
+from stages.evidence.knowledge import Knowledge
 from stages.evidence.source import Observation
 from stages.geometry.graph import VoxelGraph
 from stages.geometry.partition import Partition, SegmentedTile
@@ -48,3 +54,26 @@ def test_each_fact_tells_a_right_description_from_a_wrong_one(scene, fact, right
 
     assert fit(right) > 0.9
     assert fit(wrong) < 0.35
+
+
+def test_a_description_may_name_an_unseen_class(scene):
+    Path("d.yaml").write_text(
+        """classes:
+          - {name: floor, ids: 1}
+          - {name: wall, ids: 2}
+          - {name: door, unseen: true, description: {resembles: wall}}
+          - {name: rug, unseen: true}
+          - {name: hatch, unseen: true, description: {resembles: [Door, rug]}}
+        """
+    )
+    settings = Workdir("w", Request(overrides={"dataset": "d.yaml"})).settings
+    knowledge = Knowledge.of(settings, np.eye(2)[[0, 1, 0, 0, 1]])
+    assert knowledge.descriptions[2].resembles == ("wall", "floor")
+
+    def whole(candidates):
+        description = Description.parse({"orientation": "upright", "touches": "beam"}, "test")
+        fit = fit_description(replace(scene, candidates=candidates), description, ["floor"])
+        return fit.whole[scene.candidates].mean()
+
+    assert whole(scene.candidates) < 0.35
+    assert whole(scene.resemblance[:, FLOOR] == 0) > 0.9
