@@ -14,7 +14,7 @@ from stages.geometry.grid import group_max, unit_rows
 SAME_PATCH = 2e-3
 """The cosine distance within which a patch is taken to be the clicked one."""
 CERTAIN = 1e9
-STRENGTH, REACH = 8.0, 0.1
+STRENGTH, REACH = 4.0, 0.2
 """A like patch gets up to this log ratio, which falls to 1/e of it at this cosine distance."""
 REGION_SHARE = 0.5
 """A patch's neighbours in its region get at least this share of its log ratio."""

@@ -35,7 +35,8 @@ class Ground:
     def __init__(self, samples: np.ndarray) -> None:
         samples = samples[np.argsort(_keys(samples))]
         near = nearest(samples[:, :2], samples[:, :2], PLANE_NEIGHBOURS).T.astype(np.int32)
-        self._samples = samples = _without_pits(samples, near)
+        # Twice, since the middle of a cluster of pits shows only once the others are gone.
+        self._samples = samples = _without_pits(_without_pits(samples, near), near)
         self._keys = _keys(samples)
         # Under each sample: the surface's height, and its slopes along x and y.
         self._surface = surface = np.zeros((len(samples), 3))

@@ -31,7 +31,7 @@ def scattered(xyz, count, bottom, top):
 
 
 ROOM_DAMAGES = {
-    "noise under the floor": lambda xyz: scattered(xyz, 100, -2, -0.02),
+    "noise under the floor": lambda xyz: scattered(xyz, 100, -2, -0.04),
     "a mirror image": lambda xyz: xyz[(xyz[:, 2] > 0.15) & (xyz[:, 2] < 1.2)] * [1, 1, -1],
     "noise over the ceiling": lambda xyz: scattered(xyz, 20, 3.5, 5),
     "a sparse street": lambda xyz: scattered(xyz, 100, -6, -6) + np.array([7, 0, 0]),

@@ -10,7 +10,7 @@ from plyfile import PlyData
 
 from stages.clouds.source import CloudFile
 from stages.outputs.labelling import class_colors
-from stages.outputs.paths import require_replaceable, source_mark
+from stages.outputs.paths import require_replaceable, seal, source_mark
 from stages.outputs.writable import require_writable
 from stages.runtime.errors import InputError
 from tests.stages.outputs.made_up import CARD, COUNT, GROUND, label_ids, labelled, table
@@ -102,6 +102,7 @@ def test_text_is_kept_in_little_memory_and_a_small_header(suffix, texts):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**25
+    seal(target)
     require_replaceable(target, source_mark(source.path), set(), force=False)
     data = target.read_bytes()
     start = data.find(b"end_header") if suffix == ".ply" else int.from_bytes(data[96:100], "little")
