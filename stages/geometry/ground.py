@@ -19,6 +19,7 @@ STEEPEST_BUMP, STEP_HEIGHT = 0.2, 0.3
 """What one step of the opening may take away from ground: this slope over its radius, and this."""
 LEAST_MISFIT = 0.5
 """The smooth surface stays where the filter's is nearer than this."""
+LEAST_FADE = 2.0
 PIT_DEPTH = 1.0
 
 
@@ -48,13 +49,20 @@ class Ground:
                     surface += _correction(samples, surface, cells, size, tolerance=np.inf)
             for slope in (0.25, 0.12):
                 surface += _correction(samples, surface, cells, size, tolerance=0.5 + slope * size)
-        surface += _terrain_correction(samples, surface, near)
+        self._terrain = _terrain_correction(samples, surface, near)
 
     def heights(self, xyz: np.ndarray) -> np.ndarray:
         """Return the (N,) heights of (N, 3) points of the same cloud."""
         columns = np.searchsorted(self._keys, _keys(xyz))
-        under, offsets = self._surface[columns], xyz[:, :2] - self._samples[columns, :2]
-        return xyz[:, 2] - under[:, 0] - (under[:, 1:] * offsets).sum(axis=1)
+        offsets = xyz[:, :2] - self._samples[columns, :2]
+        smooth, terrain = (
+            planes[:, 0] + (planes[:, 1:] * offsets).sum(axis=1)
+            for planes in (self._surface[columns], self._terrain[columns])
+        )
+        heights = xyz[:, 2] - smooth
+        # The terrain's share fades with height, or its bumps would be pressed into the roofs.
+        fade = (heights - terrain - LEAST_MISFIT) / np.maximum(LEAST_FADE, 1.5 * np.abs(terrain))
+        return heights - terrain * (1 - fade).clip(0, 1)
 
 
 def _keys(xyz: np.ndarray) -> np.ndarray:
@@ -147,4 +155,5 @@ def _terrain_correction(samples: np.ndarray, surface: np.ndarray, near: np.ndarr
     planes *= np.clip(np.abs(planes[:, :1]) / LEAST_MISFIT - 1, 0, 1)
     correction = np.zeros_like(surface)
     correction[rows] = planes / [1, SAMPLE_CELL, SAMPLE_CELL]
-    return correction
+    # A rise of a few samples is a shrub or the foot of a wall.
+    return correction * ((correction[:, 0] != 0)[near].mean(axis=0) > 0.5)[:, None]
