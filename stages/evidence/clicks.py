@@ -45,7 +45,9 @@ class ClickSource:
                 distances[start : start + len(block), column] = block[:, columns == column].min(1)
             matches.append(np.argwhere(block < SAME_PATCH) + np.array([start, 0]))
 
-        logs = STRENGTH * np.exp(-distances / REACH)[partition.patches]
+        # As a kernel's width does, the reach shrinks with the number of a class's clicks.
+        reach = REACH / np.sqrt(np.bincount(columns), dtype=np.float32)
+        logs = STRENGTH * np.exp(-distances / reach)[partition.patches]
         for column in logs.T:
             in_region = group_max(column, partition.regions)[partition.regions]
             np.maximum(column, REGION_SHARE * in_region, out=column)

@@ -5,7 +5,6 @@ slabs. A floor is the lowest wide one, or one a storey higher that has walls sta
 """
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -26,7 +25,7 @@ WALL_SHARE = 0.6
 """Of a floor's outline, that has something standing on it."""
 FLOOR_THICKNESS = 0.9
 """Voxels. What lies further under a floor's surface is not part of it."""
-BURIED_SHARE = 0.7
+BURIED_SHARE, MIRRORED_SHARE = 0.7, 0.9
 SPECK_GAP = 3
 APART = -1
 """The storey of what belongs to none: reflections, and things seen through windows."""
@@ -58,8 +57,9 @@ def find_storeys(cells: Occupancy, voxel_size: float) -> np.ndarray:
     for number in range(sites.max() + 1):
         site = bodies[sites == number]
         rows = np.flatnonzero(np.broadcast_to(site_of == number, len(storeys)))
-        slabs = _slabs(cells, site[is_flat[site]], voxel_size)
-        floors, apart = _floors(cells, site, slabs, voxel_size), []
+        flat = site[is_flat[site]]
+        slabs = _slabs(cells, flat, voxel_size)
+        floors, apart = _floors(cells, site, flat, slabs, voxel_size), []
         for level, floor in enumerate(floors):
             depth, aside = _under(cells, floor, rows)
             if level:
@@ -71,6 +71,8 @@ def find_storeys(cells: Occupancy, voxel_size: float) -> np.ndarray:
                 # A lower floor beside this one is not buried.
                 is_near = (aside <= 2 * CELL) | (level == 0)
                 apart.append(rows[is_near & _buried(cells, rows, depth, aside, is_flat)])
+            if not level and any(_is_reflection(cells, flat, s, floor, voxel_size) for s in slabs):
+                apart.append(rows[depth > FLOOR_THICKNESS])
         if floors and (slabs[-1].height - floors[-1].height) * voxel_size >= LEAST_STOREY:
             apart.append(_specks_over(cells, slabs[-1], rows))
         for found in apart:
@@ -89,7 +91,7 @@ def _slabs(cells: Occupancy, flat: np.ndarray, voxel_size: float) -> list[_Slab]
     widest = maximum_filter1d(area, 2 * round(LEAST_STOREY / voxel_size) + 1)
     is_slab = (area == maximum_filter1d(area, 3)) & (area != np.roll(area, -1))
     is_slab &= area >= np.maximum(SLAB_SHARE * widest, LEAST_AREA / (CELL * voxel_size) ** 2)
-    is_slab &= area >= 3 * np.minimum(np.roll(area, 4), np.roll(area, -4))  # Not a slope.
+    is_slab &= area >= 2 * np.minimum(np.roll(area, 4), np.roll(area, -4))  # Not a slope.
     slabs = []
     for layer in np.flatnonzero(is_slab):
         rows = flat[abs(layers - layer) <= 1]
@@ -100,7 +102,7 @@ def _slabs(cells: Occupancy, flat: np.ndarray, voxel_size: float) -> list[_Slab]
 
 
 def _floors(
-    cells: Occupancy, site: np.ndarray, slabs: list[_Slab], voxel_size: float
+    cells: Occupancy, site: np.ndarray, flat: np.ndarray, slabs: list[_Slab], voxel_size: float
 ) -> list[_Slab]:
     floors: list[_Slab] = []
     for slab in slabs:
@@ -112,7 +114,9 @@ def _floors(
             # Where the floor is too tilted to be a slab, the ceiling must not take its place.
             rise = (cells.xyz[site, 2] - slab.height) * voxel_size
             over, under = np.histogram(-rise, [-LEAST_STOREY, 0, LEAST_STOREY])[0]
-            if over < under or _is_reflection(cells, slab, slabs):
+            if over < under or any(
+                _is_reflection(cells, flat, slab, mirror, voxel_size) for mirror in slabs
+            ):
                 continue
         else:
             is_ceiling = any(
@@ -130,21 +134,30 @@ def _floors(
     return floors
 
 
-def _is_reflection(cells: Occupancy, slab: _Slab, slabs: list[_Slab]) -> bool:
-    """Return whether a slab is the mirror image of another in a wider one between them."""
-    return any(
-        abs(slab.height + original.height - 2 * mirror.height) < 2
-        and np.isin(cells.columns[slab.cells], cells.columns[original.cells]).mean() > BURIED_SHARE
-        for mirror, original in combinations([s for s in slabs if s.height > slab.height], 2)
-        if len(mirror.cells) > len(slab.cells)
-    )
+def _is_reflection(
+    cells: Occupancy, flat: np.ndarray, slab: _Slab, mirror: _Slab, voxel_size: float
+) -> bool:
+    """Return whether the level surfaces from a slab up to another are their own mirror image."""
+    depth = mirror.height - slab.height
+    rise = cells.xyz[flat, 2] - mirror.height
+    below, above = (rise > -depth - 2) & (rise < -2), (rise > 2) & (rise < depth + 2)
+    if not (below.any() and above.any()):
+        return False
+    # Bare storeys mirror each other too, but a reflection is the fainter.
+    counts = cells.counts[flat]
+    if depth * voxel_size >= LEAST_STOREY and counts[below].sum() > 0.8 * counts[above].sum():
+        return False
+    places = np.column_stack([cells.xyz[flat, :2] / CELL, abs(rise)])
+    gaps = places[above][nearest(places[above], places[below], 1)[:, 0]] - places[below]
+    return bool((np.linalg.norm(gaps, axis=1) < 1.5).mean() > MIRRORED_SHARE)
 
 
 def _has_walls(cells: Occupancy, site: np.ndarray, slab: _Slab, voxel_size: float) -> bool:
     depth, aside = _under(cells, slab, site)
     low, high = np.divide(WALL_BAND, voxel_size)
     by_height = np.histogram(-depth[aside <= 2 * CELL], round(high - low), (low, high))[0]
-    return bool(np.median(by_height) >= WALL_SHARE * slab.outline)
+    # A low quantile, because the walls over a ceiling start only at the next floor.
+    return bool(np.quantile(by_height, 0.1) >= WALL_SHARE * slab.outline)
 
 
 def _is_aloft(cells: Occupancy, site: np.ndarray, slab: _Slab, lower: list[_Slab]) -> bool:

@@ -124,6 +124,7 @@ class SceneModel:
     def decide(self, tile: PreparedTile) -> np.ndarray:
         """Weigh the evidence, and return the tile's (V,) PREDICTION records."""
         outputs = self.classifier.outputs(tile.encoded.features, len(self.card.names))
+        outputs = replace(outputs, clicks=self.clicks.sole_counts(self.examples))
         scores, uncertainty = self.calibration.scores(tile.encoded, tile.novelty, outputs)
         if len(self.clicks.labels):
             scores = self._corrected(scores, tile)

@@ -1,5 +1,6 @@
 """What a model keeps of its clicks: examples for the classifier, and the clicks' own features."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -41,6 +42,15 @@ class Clicks:
     @classmethod
     def none(cls) -> "Clicks":
         return cls(np.empty(0, np.int16), np.empty((0, 2, 0), np.float32))
+
+    def sole_counts(self, examples: Examples) -> dict[int, int]:
+        """Return the number of clicks of each class that has no other real examples."""
+        real = examples.labels[~examples.synthetic]
+        return {
+            label: count
+            for label, count in Counter(self.labels.tolist()).items()
+            if np.count_nonzero(real == label) == count * EXAMPLES_PER_CLICK
+        }
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint.of_arrays({"labels": self.labels, "features": self.features}, {})

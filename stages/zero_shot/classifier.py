@@ -1,7 +1,7 @@
 """The classifier C. The estimator U has the same architecture."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -88,6 +88,8 @@ class ClassifierOutputs:
     synthetic: np.ndarray
     """(outputs,) true for those that were learnt from synthetic features."""
     class_count: int
+    clicks: Mapping[int, int] = field(default_factory=dict)
+    """How many clicks each class has whose real examples all come from clicks."""
 
     def probabilities(self, among: np.ndarray | bool = True) -> np.ndarray:
         """Return the (V, classes) softmax over the outputs that a mask selects, summed by class."""

@@ -31,6 +31,7 @@ from stages.zero_shot.fusion import likelihood_ratio, local_means, unseen_odds, 
 
 NEUTRAL_SCORE = 1.0
 """The novelty at which a class with examples is neither favoured nor held back."""
+FADING = 0.3
 BANK_KEYS = ("bank.mean", "bank.spread", "bank.features", "bank.sparsity")
 
 
@@ -104,8 +105,12 @@ class NoveltyCalibration(Calibration):
         scores /= scores.sum(axis=1, keepdims=True)
 
         lacks_examples = ~np.isin(knowledge.unseen_labels, outputs.labels[~outputs.synthetic])
-        if lacks_examples.any() and outputs.synthetic.any():
-            scores = with_odds(scores, lacks_examples * self._odds(observation), seen_count)
+        clicks = np.array([outputs.clicks.get(int(k), np.inf) for k in knowledge.unseen_labels])
+        # One click shows less of a class than its description does, so that fades click by click.
+        weights = np.where(lacks_examples, 1, ~knowledge.by_name_alone * FADING**clicks)
+        if weights.any() and outputs.synthetic.any():
+            odds = weights.astype(np.float32) * self._odds(observation)
+            scores = with_odds(scores, odds, seen_count)
         return scores, ranks
 
     def _odds(self, observation: Observation) -> np.ndarray:

@@ -33,6 +33,7 @@ def scattered(xyz, count, bottom, top):
 ROOM_DAMAGES = {
     "noise under the floor": lambda xyz: scattered(xyz, 100, -2, -0.04),
     "a mirror image": lambda xyz: xyz[(xyz[:, 2] > 0.15) & (xyz[:, 2] < 1.2)] * [1, 1, -1],
+    "a faint image of all of it": lambda xyz: xyz[xyz[:, 2] > 0.15][::4] * [1, 1, -1],
     "noise over the ceiling": lambda xyz: scattered(xyz, 20, 3.5, 5),
     "a sparse street": lambda xyz: scattered(xyz, 100, -6, -6) + np.array([7, 0, 0]),
     "a dense street": lambda xyz: scattered(xyz, 9000, -6, -6) + np.array([7, 0, 0]),
@@ -48,6 +49,13 @@ def test_a_room_keeps_its_inputs(office, damage):
     assert np.isfinite(heights).all()
     assert np.abs(heights[: len(office)] - office[:, 2]).max() < 0.1
     assert np.abs(inputs[: len(office)] - inputs_of(office, 0.1)[1]).mean() < 1e-3
+
+
+@pytest.mark.parametrize("gap", [0.1, 0.25, 0.6, 1.0])
+def test_equal_storeys_are_parted_whatever_lies_between(office, gap):
+    stacked = np.vstack([office + n * (office[:, 2].max() + gap) * UP for n in range(4)])
+    errors = np.abs(inputs_of(stacked, 0.06)[0] - np.tile(office[:, 2], 4))
+    assert (errors < 0.1).mean() > 0.99
 
 
 def test_storeys_without_ceilings_are_parted_in_any_tiling(office):
