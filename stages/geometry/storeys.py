@@ -23,8 +23,8 @@ SLAB_SHARE, FLOOR_SHARE = 0.2, 0.4
 """Of the widest slab within a storey's height."""
 WALL_SHARE = 0.6
 """Of a floor's outline, that has something standing on it."""
-FLOOR_THICKNESS = 0.9
-"""Voxels. What lies further under a floor's surface is not part of it."""
+FLOOR_VOXELS, FLOOR_METRES = 0.9, 0.05
+"""What lies further than both under a floor's surface is not part of it."""
 BURIED_SHARE, MIRRORED_SHARE = 0.7, 0.9
 SPECK_GAP = 3
 APART = -1
@@ -49,7 +49,7 @@ def find_storeys(cells: Occupancy, voxel_size: float) -> np.ndarray:
     storeys = np.zeros(len(cells.xyz), np.int16)
     if voxel_size > COARSEST_VOXEL:
         return storeys
-    bodies = np.flatnonzero(cells.bodies())
+    bodies, thickness = np.flatnonzero(cells.bodies()), max(FLOOR_VOXELS, FLOOR_METRES / voxel_size)
     # A wall crosses a cell in one row of voxels, while a level surface fills it.
     is_flat = cells.counts >= max(np.quantile(cells.counts[bodies], 0.9) / 2, 2)
     sites = components(cells.xyz[bodies, :2])
@@ -63,18 +63,19 @@ def find_storeys(cells: Occupancy, voxel_size: float) -> np.ndarray:
         for level, floor in enumerate(floors):
             depth, aside = _under(cells, floor, rows)
             if level:
-                above = rows[depth <= FLOOR_THICKNESS]
+                above = rows[depth <= thickness]
                 storeys[_standing_on(cells, floor, above)] = storeys.max() + 1
             elif sites.any() and _has_walls(cells, site, floor, voxel_size):
                 storeys[rows] = storeys.max() + 1
             if not any(_overlap(cells, floor, lower) for lower in floors[:level]):
                 # A lower floor beside this one is not buried.
                 is_near = (aside <= 2 * CELL) | (level == 0)
-                apart.append(rows[is_near & _buried(cells, rows, depth, aside, is_flat)])
+                is_buried = _buried(cells, rows, depth, aside, is_flat, thickness)
+                apart.append(rows[is_near & is_buried])
             if not level and any(_is_reflection(cells, flat, s, floor, voxel_size) for s in slabs):
-                apart.append(rows[depth > FLOOR_THICKNESS])
+                apart.append(rows[depth > thickness])
         if floors and (slabs[-1].height - floors[-1].height) * voxel_size >= LEAST_STOREY:
-            apart.append(_specks_over(cells, slabs[-1], rows))
+            apart.append(_specks_over(cells, slabs[-1], rows, thickness))
         for found in apart:
             storeys[found] = APART
     return storeys
@@ -198,9 +199,10 @@ def _buried(
     depth: np.ndarray,
     aside: np.ndarray,
     is_flat: np.ndarray,
+    thickness: float,
 ) -> np.ndarray:
     """Return a mask of the rows that lie under a floor, and are not a step or a slope beside it."""
-    below = depth > FLOOR_THICKNESS
+    below = depth > thickness
     has_step = np.isin(cells.columns[rows], cells.columns[rows[below & is_flat[rows]]])
     under = (aside == 0) | ((aside <= 2 * CELL) & ~has_step) | (depth > 2 * CELL + aside)
     cut_off = cells.everywhere(rows, depth > 2 * CELL + DEPTH_SLOPE * aside)
@@ -213,10 +215,12 @@ def _buried(
     return (below & under) | cut_off
 
 
-def _specks_over(cells: Occupancy, ceiling: _Slab, rows: np.ndarray) -> np.ndarray:
+def _specks_over(
+    cells: Occupancy, ceiling: _Slab, rows: np.ndarray, thickness: float
+) -> np.ndarray:
     """Return the rows of the nearly empty cells that float over the highest ceiling."""
     depth, aside = _under(cells, ceiling, rows)
-    is_over, is_speck = (depth < -FLOOR_THICKNESS) & (aside <= 4 * CELL), cells.counts[rows] <= 2
+    is_over, is_speck = (depth < -thickness) & (aside <= 4 * CELL), cells.counts[rows] <= 2
     over, surfaces = rows[is_over & is_speck], cells.xyz[rows[~is_speck]]
     if not (len(over) and len(surfaces)):
         return over

@@ -11,7 +11,7 @@ from stages.geometry.grid import group_by_cell, group_majority, group_max, group
 from stages.geometry.ground import Ground, lowest_samples
 from stages.geometry.layers import layer_tilings
 from stages.geometry.principal_axes import principal_axes
-from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile
+from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
 from stages.runtime.threads import in_background
 
 NEIGHBOURS = 16
@@ -105,7 +105,9 @@ def voxel_tiles(
 ) -> Iterator[VoxelTile]:
     """Yield a cloud's voxels tile by tile, or only the tiles that own one of the `wanted` rows."""
     ranges = channel_ranges(cloud)
-    for tiling in layer_tilings(cloud, spec.voxel_size, budget):
+    arguments = (cloud, spec.voxel_size, budget)
+    # Layers serve the ground, which the paper's encoders do without.
+    for tiling in layer_tilings(*arguments) if spec.geometry else [Tiling(*arguments)]:
         ground = None
         if len(tiling.boxes) > 1 and spec.geometry:
             bare = (tiling.tile(box, halo=0).centres for box in tiling.boxes)
