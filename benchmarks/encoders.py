@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from measure import print_table, room
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.catalog import input_spec, make_encoder
 from stages.geometry.grid import nearest
 from stages.geometry.voxels import NEIGHBOURS, InputSpec, Voxels, voxel_tiles

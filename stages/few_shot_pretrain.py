@@ -7,7 +7,7 @@ from stages.artifacts.job import Job, build
 from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
-from stages.config.settings import PretrainSettings
+from stages.config.sections import PretrainSettings
 from stages.few_shot.pretraining import GroupedShape, Pretrainer
 from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import pick_device

@@ -73,7 +73,9 @@ def _convert(job: Job) -> None:
         and record["written"] == list(stamp(path))
     }
     pending = {name: source for name, source in sources.items() if name not in counts}
-    converted = chain(_carried_over(job, pending, stamps), _converted(pending, listing.parallel))
+    converted = chain(
+        _carried_over(job, pending, stamps, listing), _converted(pending, listing.parallel)
+    )
     errors = []
     with progress("preprocess", len(sources), len(sources) - len(pending)) as advance:
         for name, outcome in converted:
@@ -153,7 +155,7 @@ def _packed(name: str, source: SceneSource) -> Outcome:
 
 
 def _carried_over(
-    job: Job, pending: dict[str, SceneSource], stamps: dict[str, str]
+    job: Job, pending: dict[str, SceneSource], stamps: dict[str, str], listing: Listing
 ) -> Iterator[tuple[str, Outcome]]:
     """Yield the previous artifact's sound scenes whose sources have not changed.
 
@@ -172,7 +174,14 @@ def _carried_over(
 
     if not sound(folder / INDEX_FILE):
         return
-    for name, counts in json.loads((folder / INDEX_FILE).read_bytes())["counts"].items():
+    index = json.loads((folder / INDEX_FILE).read_bytes())
+    # A scene of `test` may lack labels. In any other split it is read again, and must have them.
+    moved = set(index["splits"].get("test", ())) & {
+        name for split, names in listing.splits.items() if split != "test" for name in names
+    }
+    for name, counts in index["counts"].items():
+        if name in moved:
+            continue
         path = scene_path(folder, name)
         if name in pending and manifest.sources.get(name) == stamps[name] and sound(path):
             del pending[name]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stages.config.layers import BUILT_IN, read_table
-from stages.config.settings import DEFAULT_TEXT_MODEL
+from stages.config.sections import DEFAULT_TEXT_MODEL
 from stages.geometry.grid import unit_rows
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log

@@ -10,7 +10,7 @@ from stages.config.strict import Strict
 
 HEADER = """# Every setting
 
-This page is generated from `stages/config/settings.py` by `make docs`. The defaults are those
+This page is generated from the classes in `stages/config/` by `make docs`. The defaults are those
 before any preset. [Settings](settings.md) says how to change them.
 """
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.catalog import input_spec, make_encoder
 from stages.encoders.features import FeatureBlock, VoxelFeatures
 from stages.geometry.voxels import InputSpec, Voxels

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.features import FeatureBlock
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Windows

@@ -2,7 +2,7 @@
 
 import math
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.base import Encoder
 from stages.encoders.paper.convpoint import ConvPoint
 from stages.encoders.paper.fkaconv import FKAConv

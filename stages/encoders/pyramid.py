@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.base import Encoder
 from stages.encoders.pyramid_network import PyramidNetwork
 from stages.geometry.voxels import InputSpec, Voxels

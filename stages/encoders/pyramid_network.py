@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import Levels
+from stages.config.sections import Levels
 from stages.encoders.features import FeatureBlock
 from stages.encoders.layers import LinearNorm
 from stages.encoders.neighbour_max import neighbour_max

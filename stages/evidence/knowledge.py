@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stages.config.description import Description
-from stages.config.settings import CalibrationSettings, Settings
+from stages.config.sections import CalibrationSettings
+from stages.config.settings import Settings
 from stages.evidence.descriptions import DescriptionSource, seen_among
 from stages.evidence.names import NameSource, word_affinity
 from stages.evidence.novelty import NoveltySource

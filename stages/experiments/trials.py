@@ -15,7 +15,7 @@ from stages.artifacts.models import TRIAL_MODEL_FILE
 from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
-from stages.config.settings import FinetuneSettings
+from stages.config.sections import FinetuneSettings
 from stages.few_shot.budget import Budget, LabelledShape
 from stages.few_shot.segmenter import Segmenter
 from stages.metrics.part_iou import part_ious

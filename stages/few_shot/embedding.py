@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stages.config.settings import EmbeddingSettings
+from stages.config.sections import EmbeddingSettings
 from stages.encoders.pyramid_network import PyramidNetwork
 from stages.shapes.sample import INPUTS
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import EmbeddingSettings, PretrainSettings
+from stages.config.sections import EmbeddingSettings, PretrainSettings
 from stages.encoders.pyramid_network import Pyramid
 from stages.few_shot.embedding import drawing_probabilities, make_embedding
 from stages.geometry.grid import nearest

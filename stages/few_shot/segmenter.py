@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 from torch import Tensor, nn
 
-from stages.config.settings import EmbeddingSettings, FinetuneSettings
+from stages.config.sections import EmbeddingSettings, FinetuneSettings
 from stages.encoders.pyramid_network import Pyramid
 from stages.few_shot.budget import LabelledShape
 from stages.few_shot.embedding import drawing_probabilities, make_embedding

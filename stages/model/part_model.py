@@ -11,7 +11,7 @@ from scipy.special import entr
 from stages.clouds.cloud import Cloud
 from stages.clouds.frame import axis_name, axis_vector
 from stages.clouds.source import CHUNK
-from stages.config.settings import EmbeddingSettings
+from stages.config.sections import EmbeddingSettings
 from stages.few_shot.segmenter import Segmenter
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import ClickedCloud

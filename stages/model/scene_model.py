@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from stages.clouds.cloud import Cloud
-from stages.config.settings import InferenceSettings
+from stages.config.sections import InferenceSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
 from stages.evidence.clicks import ClickSource

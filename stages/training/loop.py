@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import Training
+from stages.config.sections import Training
 from stages.runtime.cpus import granted_cpus
 from stages.runtime.device import mixed_precision
 from stages.runtime.errors import PipelineError

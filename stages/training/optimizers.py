@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import Training
+from stages.config.sections import Training
 from stages.training.muon import Muon
 
 WARM_UP, DECAY = 0.05, 0.7

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import ClassifierSettings
+from stages.config.sections import ClassifierSettings
 from stages.encoders.features import VoxelFeatures
 from stages.encoders.layers import mlp
 from stages.evidence.examples import Examples

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stages.config.description import Description
-from stages.config.settings import CalibrationSettings
+from stages.config.sections import CalibrationSettings
 from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.knowledge import Knowledge
 from stages.evidence.novelty import (

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stages.config.settings import CalibrationSettings, ClassifierSettings
+from stages.config.sections import CalibrationSettings, ClassifierSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.descriptions import fit_description

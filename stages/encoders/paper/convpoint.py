@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.layers import mlp
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
 from stages.encoders.paper.windowed import WindowedEncoder, column_windows, turned

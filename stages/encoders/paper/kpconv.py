@@ -12,7 +12,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.layers import mlp
 from stages.encoders.paper.convolution import Neighbourhoods, PointConvolution
 from stages.encoders.paper.residual import Bottleneck, decode

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from stages.clouds.cloud import CHANNEL_WIDTHS
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.base import Encoder
 from stages.encoders.features import FeatureBlock
 from stages.geometry.grid import nearest

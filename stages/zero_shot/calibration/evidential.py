@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stages.config.settings import CalibrationSettings
+from stages.config.sections import CalibrationSettings
 from stages.encoders.encoded_tile import EncodedTile
 from stages.encoders.features import VoxelFeatures
 from stages.evidence.examples import NO_CLASS

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stages.config.settings import CalibrationSettings
+from stages.config.sections import CalibrationSettings
 from stages.encoders.encoded_tile import EncodedTile
 from stages.geometry.segments import averaged_over
 from stages.storage.checkpoint import Checkpoint

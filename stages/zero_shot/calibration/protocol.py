@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from stages.config.settings import CalibrationSettings, Settings
+from stages.config.sections import CalibrationSettings
+from stages.config.settings import Settings
 from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.examples import Examples
 from stages.evidence.knowledge import Knowledge

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import DecoderSettings
+from stages.config.sections import DecoderSettings
 from stages.zero_shot.synthesis import decoder_losses as terms
 from stages.zero_shot.synthesis.decoder import Decoder
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from stages.config.settings import DecoderSettings
+from stages.config.sections import DecoderSettings
 from stages.evidence.examples import Examples
 from stages.storage.checkpoint import Checkpoint
 from stages.zero_shot.synthesis.decoder import Decoder

@@ -12,7 +12,7 @@ from stages.class_vectors.embed import class_vectors
 from stages.class_vectors.text_model import shipped_vectors
 from stages.class_vectors.word_files import look_up
 from stages.config.layers import BUILT_IN, Request
-from stages.config.settings import DEFAULT_TEXT_MODEL
+from stages.config.sections import DEFAULT_TEXT_MODEL
 from stages.runtime.errors import InputError
 from tests.helpers import TINY, refused, states
 

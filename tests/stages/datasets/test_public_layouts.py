@@ -83,6 +83,16 @@ def test_vaihingen_has_returns_and_only_a_test_split_may_lack_the_label_column()
     assert "has 6 columns, but 7 are named" in error
 
 
+def test_an_unlabelled_scene_that_leaves_the_test_split_is_read_again():
+    np.savetxt("data/a.txt", np.column_stack([XYZ, IDS]), header="x y z label", comments="")
+    np.savetxt("data/b.txt", XYZ, header="x y z", comments="")
+    text = "name: own\nlabel_field: label\nclasses: [{name: a, ids: [1]}, {name: b, ids: [2]}]\n"
+    Path("own.yaml").write_text(text + "splits: {train: [a.txt], test: [b.txt]}")
+    preprocess("own.yaml")
+    Path("own.yaml").write_text(text + "splits: {train: [a.txt], val: [b.txt]}")
+    assert "Set label_field" in refused("preprocess", "--dataset", "own.yaml", "--source", "data")
+
+
 def write_nuscenes():
     categories = [{"name": name, "index": n} for n, name in enumerate(CATEGORIES.split())]
     tables = {"category": categories, "scene": [], "sample": [], "sample_data": [], "lidarseg": []}

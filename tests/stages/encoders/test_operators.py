@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stages.config.settings import EncoderSettings
+from stages.config.sections import EncoderSettings
 from stages.encoders.catalog import input_spec, make_encoder
 from stages.encoders.neighbour_max import neighbour_max
 from stages.encoders.paper.convolution import Neighbourhoods

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from stages.config.settings import Levels
+from stages.config.sections import Levels
 from stages.encoders import search
 from stages.encoders.layers import LinearNorm
 from stages.encoders.pyramid_network import PyramidNetwork

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from stages.config.settings import EmbeddingSettings, FinetuneSettings
+from stages.config.sections import EmbeddingSettings, FinetuneSettings
 from stages.datasets.demo_shapes import write_shapes_with_trees
 from stages.datasets.furniture import furniture
 from stages.experiments.trials import Trial, training_options

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from stages.config.settings import Training
+from stages.config.sections import Training
 from stages.training.muon import orthogonalised
 from stages.training.optimizers import learning_rate
 from tests.helpers import e3dpc, weights

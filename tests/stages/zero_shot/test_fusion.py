@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 from stages.config.description import Description
-from stages.config.settings import CalibrationSettings
+from stages.config.sections import CalibrationSettings
 from stages.evidence.knowledge import Knowledge
 from stages.evidence.names import NameSource
 from stages.evidence.source import Evidence, Observation

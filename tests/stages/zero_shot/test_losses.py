@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, cosine
 from torch.distributions import Bernoulli, Dirichlet, kl_divergence
 
-from stages.config.settings import DecoderSettings
+from stages.config.sections import DecoderSettings
 from stages.training.loop import train
 from stages.zero_shot.calibration import dirichlet
 from stages.zero_shot.synthesis import decoder_losses
