@@ -25,7 +25,7 @@ CLICKS, NEAR_VOXELS, MOST_SCENES = 10, 5, 9
 
 def measure(path: str) -> list[str]:
     workdir, model = Workdir(path), e3dpc.load(path)
-    voxel_size = open_model(workdir.root, pick_device("cpu")).backbone.spec.voxel_size
+    voxel_size = open_model(workdir.path, pick_device("cpu")).backbone.spec.voxel_size
     label_of = np.vectorize({id_: label for label, id_ in enumerate(model.classes)}.get)
     names, figures = SceneIndex.of(workdir).scenes("val"), []
     for name in names[:: (len(names) - 1) // MOST_SCENES + 1]:

@@ -172,7 +172,10 @@ class Model:
 
         Unless `force`, it replaces no model that holds clicks which this one lacks.
         """
-        write_model(self._model, Path(path), force)
+        try:
+            write_model(self._model, Path(path), force)
+        except OSError as error:
+            raise InputError(f"{path} could not be written: {error}") from error
 
     def _reading(
         self, units: str | None, up: str | None, columns: str | Iterable[str]

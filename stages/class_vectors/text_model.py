@@ -37,7 +37,9 @@ def embed_texts(model_name: str, texts: Sequence[str]) -> np.ndarray:
     from transformers import AutoModel, AutoTokenizer
 
     try:
-        folder = _model_folder(model_name)
+        is_bare = "/" not in model_name and not Path(model_name).is_dir()
+        name = f"sentence-transformers/{model_name}" if is_bare else model_name
+        folder = model_folder(name, REVISIONS.get(name))
         pooling = _pooling(folder)
         tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder)
     except Exception as error:  # The hub client and each model format have their own errors.
@@ -56,13 +58,13 @@ def embed_texts(model_name: str, texts: Sequence[str]) -> np.ndarray:
     return unit_rows(np.array(vectors))
 
 
-def _model_folder(name: str) -> Path:
+def model_folder(name: str, revision: str | None) -> Path:
+    """Return a model's folder: the one that is named, or its copy from the hub."""
     from huggingface_hub import snapshot_download
 
     if Path(name).is_dir():
         return Path(name)
-    name = name if "/" in name else f"sentence-transformers/{name}"
-    return Path(snapshot_download(name, revision=REVISIONS.get(name), allow_patterns=MODEL_FILES))
+    return Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES))
 
 
 def _pooling(folder: Path) -> str:

@@ -13,8 +13,8 @@ from stages.geometry.grid import group_max, unit_rows
 
 SAME_PATCH = 2e-3
 """The cosine distance within which a patch is taken to be the clicked one."""
-CERTAIN = 1e9
-STRENGTH, REACH = 4.0, 0.2
+CERTAIN, CERTAIN_VOXELS = 1e9, 48
+STRENGTH, REACH = 3.0, 0.2
 """A like patch gets up to this log ratio, which falls to 1/e of it at this cosine distance."""
 REGION_SHARE = 0.5
 """A patch's neighbours in its region get at least this share of its log ratio."""
@@ -59,7 +59,12 @@ class ClickSource:
             cosines = self._unit(features[rows]) @ self._unit(self.voxels[newest_first]).T
             pairs = partition.patches[rows, None].astype(int) * len(self.labels) + newest_first
             is_own = np.isin(pairs, patches * len(self.labels) + clicks)
-            nearest = np.where(is_own, cosines.round(6), -2).argmax(axis=1)
+            cosines = np.where(is_own, cosines.round(6), -2)
+            # A large patch, such as a lawn, is surely of the class only where it is like the click.
+            least = np.sort(cosines, axis=0)[-min(CERTAIN_VOXELS, len(rows))]
+            cosines[cosines < least] = -2
+            is_certain = cosines.max(axis=1) > -2
+            rows, nearest = rows[is_certain], cosines[is_certain].argmax(axis=1)
             ratio[rows] = 1
             ratio[rows, columns[newest_first[nearest]]] = CERTAIN
         return Evidence(classes, ratio)

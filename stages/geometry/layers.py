@@ -12,7 +12,7 @@ from stages.clouds.cloud import Cloud
 from stages.geometry.grid import group_means
 from stages.geometry.occupancy import Occupancy, voxel_cells
 from stages.geometry.storeys import APART, COARSEST_VOXEL, find_storeys
-from stages.geometry.strays import find_strays
+from stages.geometry.strays import find_low_scatter, find_strays
 from stages.geometry.tiles import Tile, Tiling
 
 NO_LAYER = APART - 1
@@ -26,7 +26,10 @@ def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tili
         return
     parts = [_cells(whole.tile(box, halo=0))[1:] for box in whole.boxes]
     cells = Occupancy.of(*map(np.concatenate, zip(*parts, strict=True)))
-    layers = np.where(find_strays(cells), APART, find_storeys(cells, voxel_size))
+    # Scattered noise goes first, because it would join whatever it lies between.
+    layers, rows = np.full(len(cells.xyz), APART), np.flatnonzero(~find_low_scatter(cells))
+    cells = cells.take(rows)
+    layers[rows] = np.where(find_strays(cells), APART, find_storeys(cells, voxel_size))
     is_fine = voxel_size <= COARSEST_VOXEL
     if layers.min() == layers.max() and not (
         is_fine and _low_tail(cloud.xyz[:, 2], voxel_size).size
@@ -34,7 +37,7 @@ def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tili
         yield whole
         return
     layer_of_point = np.full(len(cloud), NO_LAYER, np.int16)
-    starts = np.cumsum([0, *(len(counts) for _, counts in parts)])
+    starts = np.cumsum([0, *(len(counts) for counts, *_ in parts)])
     for box, start in zip(whole.boxes, starts, strict=False):
         tile = whole.tile(box, halo=0)
         layer_of_point[tile.rows] = layers[start + _cells(tile)[0]][tile.voxel_of_row]
@@ -63,7 +66,8 @@ def _low_tail(z: np.ndarray, voxel_size: float) -> np.ndarray:
     return rows[: gaps[-1] + 1 if is_level and len(gaps) else 0]
 
 
-def _cells(tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each voxel's (V,) cell, and the cells' (C, 3) barycentres and (C,) voxels."""
+def _cells(tile: Tile) -> tuple[np.ndarray, ...]:
+    """Return each voxel's (V,) cell, and the cells' (C, 3) barycentres, voxels and points."""
     cells = voxel_cells(tile.centres)
-    return cells, group_means(tile.centres, cells), np.bincount(cells)
+    points = np.bincount(cells, np.bincount(tile.voxel_of_row)).astype(np.int32)
+    return cells, group_means(tile.centres, cells), np.bincount(cells), points

@@ -28,14 +28,21 @@ class Occupancy:
     """(C, 3) each cell's barycentre."""
     counts: np.ndarray
     """(C,) its voxels."""
+    points: np.ndarray
+    """(C,) its points."""
     columns: np.ndarray
     """(C,) the number of its column."""
     components: np.ndarray
     """(C,) the number of its connected component."""
 
     @classmethod
-    def of(cls, xyz: np.ndarray, counts: np.ndarray) -> "Occupancy":
-        return cls(xyz, counts, group_by_cell(xyz[:, :2], CELL), components(xyz))
+    def of(cls, xyz: np.ndarray, counts: np.ndarray, points: np.ndarray) -> "Occupancy":
+        return cls(xyz, counts, points, group_by_cell(xyz[:, :2], CELL), components(xyz))
+
+    def take(self, rows: np.ndarray) -> "Occupancy":
+        if len(rows) == len(self.xyz):
+            return self
+        return Occupancy.of(self.xyz[rows], self.counts[rows], self.points[rows])
 
     def bodies(self) -> np.ndarray:
         """Return a (C,) mask of the large components, as against specks and fragments."""

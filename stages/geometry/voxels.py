@@ -188,3 +188,9 @@ def _shape(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
         4 * np.abs(axes[:, 2, 1]) * linearity,
         np.log(most + 0.1),
     ]
+
+
+def roughness(voxels: Voxels) -> np.ndarray:
+    """Return (V,) values that are 0 on a surface, and 1 where voxels fill space, as in a crown."""
+    scatter = (voxels.inputs[:, SCATTER_INPUT][voxels.neighbours].mean(axis=1) + 1) / 4
+    return np.interp(scatter, [0.1, 0.36], [0, 1]).astype(np.float32)

@@ -34,6 +34,8 @@ class ClickedCloud:
     @classmethod
     def at_rows(cls, cloud: Cloud, rows: Mapping[str, ArrayLike]) -> "ClickedCloud":
         """Return clicks on the points at each class's indices."""
+        if not isinstance(rows, Mapping):
+            raise InputError("Give the clicks by class, as in {'hedge': [17, 4023]}.")
         clicks = []
         for name, given in rows.items():
             own = np.ravel(given)

@@ -159,7 +159,7 @@ class SceneModel:
                 for row, click in zip(rows, clicked.clicks, strict=True)
                 for voxel in tile.voxel_of_row[tile.rows == row]
             ]
-            samples += click_samples(prepared.encoded, voxels, rng)
+            samples += click_samples(prepared.encoded, voxels, self.card, rng)
         return samples
 
     def _corrected(self, scores: np.ndarray, tile: PreparedTile) -> np.ndarray:

@@ -13,8 +13,12 @@ from stages.model.card import ModelCard
 from stages.storage.checkpoint import Checkpoint
 
 EXAMPLES_PER_CLICK = 100
-CORRECTION_SHARE = 0.002
-"""The weight of one click on a seen class, as a share of all points."""
+EXAMPLE_VOXELS, CORRECTION_VOXELS = 64, 8
+"""How many voxels a click's examples come from: for an unseen class, and for a seen one."""
+AXIS_WEIGHTS = (1, 1, 3)
+"""Classes change faster upward than sideways."""
+CORRECTION_SHARE = 0.001
+"""The weight of one click on a seen class, as a share of that class's examples."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class ClickSample:
 
     name: str
     examples: np.ndarray
-    """(EXAMPLES_PER_CLICK, C) features from its patch."""
+    """(EXAMPLES_PER_CLICK, C) features from the nearest voxels of its patch."""
     voxel: np.ndarray
     """(C,) the clicked voxel's features."""
     patch: np.ndarray
@@ -62,7 +66,7 @@ class Clicks:
 
 
 def click_samples(
-    tile: EncodedTile, voxels: Sequence[tuple[str, int]], rng: np.random.Generator
+    tile: EncodedTile, voxels: Sequence[tuple[str, int]], card: ModelCard, rng: np.random.Generator
 ) -> Iterator[ClickSample]:
     """Yield a sample for each class's name and clicked voxel of a tile."""
     segments = patches = tile.segments.partition.patches
@@ -70,7 +74,12 @@ def click_samples(
         surface = Surface.of(tile.segments.voxels.with_neighbours())
         patches = surface.partition(tile.features.last_layer).patches
     for name, voxel in voxels:
-        drawn = rng.choice(np.flatnonzero(patches == patches[voxel]), EXAMPLES_PER_CLICK)
+        # Not the whole patch: a wrong point often lies where its patch crosses into another class.
+        rows, xyz = np.flatnonzero(patches == patches[voxel]), tile.segments.voxels.xyz
+        distances = np.linalg.norm((xyz[rows] - xyz[voxel]) * AXIS_WEIGHTS, axis=1)
+        is_seen = card.label_of(name) in range(card.seen_count)
+        count = CORRECTION_VOXELS if is_seen else EXAMPLE_VOXELS
+        drawn = rng.choice(rows[np.argsort(distances)[:count]], EXAMPLES_PER_CLICK)
         own = tile.features[np.flatnonzero(segments == segments[voxel])].mean(axis=0)
         yield ClickSample(name, tile.features[drawn], tile.features[voxel : voxel + 1][0], own)
 
@@ -87,7 +96,8 @@ def with_clicks(
         own = [
             samples[row].examples[:, :columns] for row in np.flatnonzero(labels == label).tolist()
         ]
-        parts.append(Examples.of_class(np.concatenate(own), label, CORRECTION_SHARE * len(own)))
+        share = CORRECTION_SHARE * len(own) * examples.shares[examples.labels == label].sum()
+        parts.append(Examples.of_class(np.concatenate(own), label, share))
     examples = Examples.joined(parts)
     shares = examples.shares.copy()
     for label in np.unique(labels[labels >= card.seen_count]):

@@ -29,7 +29,7 @@ class InputError(PipelineError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """Return the error for a name that is not among `known`, with the nearest match."""
     choices = list(known)
-    nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(str(name), choices, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     listing = f" Choose from: {', '.join(choices)}." if len(choices) <= 25 else ""
     return InputError(f"Unknown {kind} '{name}'.{hint}{listing}")

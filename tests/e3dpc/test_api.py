@@ -5,11 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from packaging.requirements import Requirement
 
 import e3dpc
 from stages.datasets.demo import write_demo
@@ -120,3 +122,21 @@ def test_the_manuals_page_on_python_runs_as_it_stands(model, scan):
     exec("\n".join(examples("python.md")), {"xyz": xyz, "rgb": rgb})
     assert "hedge" in e3dpc.load("taught.e3dpc").classes.values()
     assert Path("labelled/north.laz").exists()
+
+
+def test_misuse_is_an_input_error(model):
+    loaded, xyz = e3dpc.load(model), room(0)[0]
+    Path("file").touch()
+    with pytest.raises(e3dpc.InputError, match="by class"):
+        loaded.teach(xyz, [1, 2])
+    with pytest.raises(e3dpc.InputError, match="unit"):
+        loaded.predict(xyz, units=0.001)
+    with pytest.raises(e3dpc.InputError, match="could not be written"):
+        loaded.save("file/model.e3dpc")
+
+
+def test_nothing_without_a_wheel_is_required_on_arm():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    (reader,) = [r for r in map(Requirement, project["dependencies"]) if r.name == "pye57"]
+    assert not reader.marker.evaluate({"platform_machine": "aarch64"})
+    assert reader.marker.evaluate({"platform_machine": "x86_64"})

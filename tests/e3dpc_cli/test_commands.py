@@ -99,7 +99,9 @@ def test_without_unseen_classes_the_run_is_supervised(workdir):
     assert metrics["hmiou"] is None
     assert metrics["unseen_miou"] is None
     assert metrics["seen_miou"] == metrics["miou"] > 0
-    assert "<h2>Uncertainty</h2>" in (workdir / "evaluate/val/report.html").read_text()
+    page = (workdir / "evaluate/val/report.html").read_text()
+    assert "<h2>Uncertainty</h2>" in page
+    assert "–%" not in page
 
 
 def test_unlabelled_test_splits_become_submissions():

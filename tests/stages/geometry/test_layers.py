@@ -34,6 +34,10 @@ ROOM_DAMAGES = {
     "noise under the floor": lambda xyz: scattered(xyz, 100, -2, -0.04),
     "a mirror image": lambda xyz: xyz[(xyz[:, 2] > 0.15) & (xyz[:, 2] < 1.2)] * [1, 1, -1],
     "a faint image of all of it": lambda xyz: xyz[xyz[:, 2] > 0.15][::4] * [1, 1, -1],
+    "dense noise over the ceiling": lambda xyz: scattered(xyz, 300, 3.3, 5),
+    "a street one step down": lambda xyz: np.random.default_rng(0).uniform(
+        [xyz[:, 0].max() + 0.5, -5, -1], [xyz[:, 0].max() + 10, 10, -1], (30_000, 3)
+    ),
     "noise over the ceiling": lambda xyz: scattered(xyz, 20, 3.5, 5),
     "a sparse street": lambda xyz: scattered(xyz, 100, -6, -6) + np.array([7, 0, 0]),
     "a dense street": lambda xyz: scattered(xyz, 9000, -6, -6) + np.array([7, 0, 0]),
@@ -77,6 +81,13 @@ def test_a_tile_keeps_its_heights_under_noise(bottom, top):
     heights, inputs = inputs_of(np.vstack([xyz, scattered(xyz, 80, bottom, top)]), 0.5)
     assert np.abs(heights[: len(xyz)] - above).max() < 0.3
     assert np.abs(inputs[: len(xyz), :5] - inputs_of(xyz, 0.5)[1][:, :5]).mean() < 0.01
+
+
+@pytest.mark.parametrize(("count", "bottom"), [(600, -3), (5000, -30)])
+def test_noise_that_hangs_together_is_no_ground(count, bottom):
+    xyz, above = terrain(lambda x, y: 0 * x)
+    heights = inputs_of(np.vstack([xyz, scattered(xyz, count, bottom, 0)]), 0.5)[0]
+    assert np.quantile(np.abs(heights[: len(xyz)] - above), 0.99) < 0.5
 
 
 @pytest.mark.parametrize(
