@@ -26,9 +26,10 @@ bench: .venv/.installed
 docs: .venv/.installed
 	$(BIN)/python -m stages.config.reference > docs/all-settings.md
 
-# Recomputes the class vectors that ship with the package. It downloads the text model.
+# Recomputes the class vectors that ship with the package. It downloads the text and vision models.
 vectors: .venv/.installed
 	$(BIN)/python -m stages.class_vectors.text_model
+	$(BIN)/python -m stages.vision.siglip
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

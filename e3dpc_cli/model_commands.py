@@ -19,9 +19,8 @@ from e3dpc_cli.options import (
 from e3dpc_cli.results import marked
 from e3dpc_cli.terminal import complain, print_json, print_table, say
 
-ModelPath = Annotated[
-    Path, typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
-]
+MODEL_OPTION = typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
+ModelPath = Annotated[Path, MODEL_OPTION]
 Units = Annotated[str | None, typer.Option(metavar="UNIT", help=UNITS_HELP)]
 Columns = Annotated[
     str,
@@ -45,12 +44,25 @@ def _shape(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="For a model of shapes' parts")
 
 
+def _sight(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="With no model")
+
+
 def predict(
     inputs: Annotated[
         list[str], typer.Argument(metavar="CLOUDS...", help="Files, folders or globs.")
     ],
-    model_path: ModelPath,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the labelled files go.")],
+    model_path: Annotated[Path | None, MODEL_OPTION] = None,
+    classes: Annotated[
+        str | None, _sight("A,B", "Names, a YAML file with `classes`, or a table such as s3dis.")
+    ] = None,
+    vision_model: Annotated[
+        str | None, _sight("NAME", "A SigLIP model on the hub, or its folder.")
+    ] = None,
+    save_views: Annotated[
+        str | None, _sight("DIR", "Also write the pictures that the vision model is shown.")
+    ] = None,
     units: Units = None,
     up: Up = None,
     columns: Columns = "",
@@ -95,19 +107,31 @@ def predict(
 
     \b
     Examples:
+      e3dpc predict room.ply --classes floor,wall,chair,plant --out labelled/
       e3dpc predict a.laz b.ply --model runs/my-scans --out labelled/ --view
       e3dpc predict tiles/ --model model.e3dpc --out labelled/ --only-classes hedge
     """
     from stages import predict as stage
     from stages.artifacts.models import open_model
     from stages.clouds.read_options import ReadOptions
-    from stages.model.protocol import ModelOptions
+    from stages.config.class_list import read_classes
+    from stages.model.protocol import Model, ModelOptions
+    from stages.model.sight_model import SightModel
     from stages.runtime.device import pick_device
+    from stages.runtime.errors import InputError
 
-    model = open_model(model_path, pick_device(device))
+    model: Model
+    if classes is not None and model_path is None:
+        model = SightModel.of(read_classes(classes), vision_model, pick_device(device))
+    elif model_path is None or classes is not None:
+        raise InputError("Give either --model or --classes. To add a class to a model, use teach.")
+    elif vision_model or save_views:
+        raise InputError("--vision-model and --save-views go with --classes.")
+    else:
+        model = open_model(model_path, pick_device(device))
     options = stage.PredictOptions(
         ReadOptions(units, up, tuple(comma_list(columns))),
-        ModelOptions(tile_voxels, category, front),
+        ModelOptions(tile_voxels, category, front, save_views),
         min_confidence=min_confidence,
         color=color,
         classification=classification,
@@ -130,14 +154,14 @@ def predict(
     elif batch.outputs:
         rows = [
             [
-                marked(name, label >= card.seen_count),
+                marked(name, label >= card.seen_count > 0),
                 card.ids[label],
                 f"{sum(o['classes'][name] for o in batch.outputs):,}",
             ]
             for label, name in enumerate(card.names)
         ]
         if unlabelled := sum(output["unlabelled"] for output in batch.outputs):
-            rows.append(["(NaN, noise, or below --min-confidence)", -1, f"{unlabelled:,}"])
+            rows.append(["(none)", -1, f"{unlabelled:,}"])
         print_table(["Class", "Label", "Points"], rows)
         if fits := [(o["fit"], o["input"]) for o in batch.outputs if o["fit"] is not None]:
             worst, name = min(fits)

@@ -1,7 +1,7 @@
 """The Python API, whose names `import e3dpc` gives."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -17,11 +17,13 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.spool import spooled
+from stages.config.class_list import read_classes
 from stages.model import protocol
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.clicks_file import read_clicks
 from stages.model.model_file import write_model
 from stages.model.protocol import ModelOptions
+from stages.model.sight_model import SightModel
 from stages.outputs.labelling import Labelling
 from stages.runtime.device import find_device
 from stages.runtime.errors import InputError
@@ -50,8 +52,17 @@ def load(path: AnyPath, device: str = "auto") -> "Model":
         return Model(open_model(Path(path), find_device(device)))
 
 
+def from_classes(
+    classes: str | Sequence[str], vision_model: AnyPath | None = None, device: str = "auto"
+) -> "Model":
+    """Return a model that finds classes by sight, with no training, as `--classes` does."""
+    name = None if vision_model is None else os.fspath(vision_model)
+    with _apart_from_caller():
+        return Model(SightModel.of(read_classes(classes), name, find_device(device)))
+
+
 class Model:
-    """A trained model, as `load` returns it. No method changes it.
+    """A model, as `load` or `from_classes` returns it. No method changes it.
 
     Whatever the command refuses raises `InputError`, and its warnings go to the logger `e3dpc`.
     """

@@ -6,15 +6,17 @@ and what a thing touches, are asked of whole objects: connected candidates.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from stages.config.description import Description
+from stages.config.description import Description, Range
+from stages.config.library import Texture
 from stages.evidence.source import Evidence, Observation
 from stages.geometry.partition import SegmentedTile
 from stages.geometry.segments import averaged_over
-from stages.geometry.voxels import FLATNESS_INPUT, depth_below_top
+from stages.geometry.voxels import FLATNESS_INPUT, depth_below_top, roughness
 
 PART_SLACK, TOO_SMALL_SLACK, TOO_LARGE_SLACK = 0.15, 0.3, 0.5
 """How far past a bound, as a share of it, the fit falls to 0.6. Scans show objects only in part."""
@@ -37,7 +39,7 @@ def fit_description(
     observation: Observation, description: Description, seen_names: Sequence[str]
 ) -> DescriptionFit:
     """Score one description against a tile. Labelling and pseudo-labelling both use this."""
-    part = _part_fit(observation.tile, description)
+    part = part_fit(Measures(observation.tile), description)
     whole = _object_fit(observation, description, observation.candidates & (part > 0.5), seen_names)
     likeness = np.ones_like(part)
     if alike := _labels(description.resembles, seen_names):
@@ -65,21 +67,72 @@ def seen_among(names: Sequence[str], seen_names: Sequence[str]) -> tuple[str, ..
     return tuple(seen_names[label] for label in _labels(names, seen_names))
 
 
-def _part_fit(tile: SegmentedTile, description: Description) -> np.ndarray:
+@dataclass(frozen=True)
+class Measures:
+    """What descriptions ask of a tile. Each is measured once, however many ask."""
+
+    tile: SegmentedTile
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        return depth_below_top(self.tile.voxels.xyz, self.tile.voxels.neighbours)
+
+    @cached_property
+    def flatness(self) -> np.ndarray:
+        inputs = self.tile.voxels.inputs[:, FLATNESS_INPUT]
+        return (averaged_over(inputs, self.tile.partition.regions) + 1) / 2
+
+    @cached_property
+    def roughness(self) -> np.ndarray:
+        return averaged_over(roughness(self.tile.voxels), self.tile.partition.regions)
+
+    @cached_property
+    def region_sizes(self) -> np.ndarray:
+        return self.sizes(self.tile.partition.regions)
+
+    def sizes(self, segments: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the (3, S) lengths, widths and heights of boxes with the spread of the segments
+        that these voxels are in."""
+        x, y, z = np.ascontiguousarray(self.tile.voxels.xyz[rows].T, np.float64)
+        counts, moments = np.bincount(segments), (x, y, z, x * x, y * y, z * z, x * y)
+        mx, my, mz, xx, yy, zz, xy = (np.bincount(segments, v) / counts for v in moments)
+        xx, yy, zz, xy = xx - mx * mx, yy - my * my, zz - mz * mz, xy - mx * my
+        middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+        variances = np.array([middle + half_gap, middle - half_gap, zz])
+        return np.sqrt(12 * variances + 1) * self.tile.voxel_size
+
+
+def part_fit(measures: Measures, description: Description) -> np.ndarray:
+    """Return how well each of the (V,) voxels could be a part of the thing described."""
+    tile = measures.tile
     voxel, xyz, regions = tile.voxel_size, tile.voxels.xyz, tile.partition.regions
     fit = np.ones(len(regions), np.float32)
     places = [(description.above_floor, xyz[:, 2])] if description.above_floor else []
     if description.below_ceiling:
-        places.append((description.below_ceiling, depth_below_top(xyz, tile.voxels.neighbours)))
+        places.append((description.below_ceiling, measures.depths))
     for bounds, heights in places:
         fit *= _at_least(heights * voxel, bounds[0], PART_SLACK, voxel)
         fit *= _at_most(heights * voxel, bounds[1], PART_SLACK, voxel)
     if description.orientation:
-        flatness = (averaged_over(tile.voxels.inputs[:, FLATNESS_INPUT], regions) + 1) / 2
-        deviation = flatness if description.orientation == "upright" else 1 - flatness
-        fit *= _falling((deviation - 0.3) / 0.2)
-    for bounds, size in _sizes(xyz, voxel, description, regions):
-        fit *= _at_most(size - voxel, bounds[1], PART_SLACK, voxel)[regions]
+        flatness = measures.flatness
+        fit *= _mostly_not(flatness if description.orientation == "upright" else 1 - flatness)
+    for axis, bounds in _stated_sizes(description):
+        fit *= _at_most(measures.region_sizes[axis] - voxel, bounds[1], PART_SLACK, voxel)[regions]
+    return fit
+
+
+def surface_fit(measures: Measures, texture: Texture | None) -> np.ndarray | float:
+    """Return how well each of the (V,) voxels' regions has that texture."""
+    if texture is None:
+        return 1.0
+    return _mostly_not(measures.roughness if texture == "smooth" else 1 - measures.roughness)
+
+
+def least_size_fit(sizes: np.ndarray, description: Description, voxel: float) -> np.ndarray:
+    """Return how well (S,) objects of (3, S) sizes reach the least sizes described."""
+    fit = np.ones(sizes.shape[1], np.float32)
+    for axis, bounds in _stated_sizes(description):
+        fit *= _at_least(sizes[axis], bounds[0], TOO_SMALL_SLACK, voxel)
     return fit
 
 
@@ -94,10 +147,10 @@ def _object_fit(
         return result
     voxel, links = tile.voxel_size, tile.graph.links[rows]
     objects = connected_components(links[:, rows], directed=False)[1]
-    fit = np.ones(objects.max() + 1, np.float32)
-    for bounds, size in _sizes(tile.voxels.xyz[rows], voxel, description, objects):
-        fit *= _at_least(size, bounds[0], TOO_SMALL_SLACK, voxel)
-        fit *= _at_most(size - voxel, bounds[1], TOO_LARGE_SLACK, voxel)
+    sizes = Measures(tile).sizes(objects, rows)
+    fit = least_size_fit(sizes, description, voxel)
+    for axis, bounds in _stated_sizes(description):
+        fit *= _at_most(sizes[axis] - voxel, bounds[1], TOO_LARGE_SLACK, voxel)
     if description.touches:
         others, beside = _labels(description.touches, seen_names), links.indices
         is_other = np.isin(observation.resemblance[beside].argmax(axis=1), others)
@@ -116,23 +169,13 @@ def _labels(names: Sequence[str], seen_names: Sequence[str]) -> list[int]:
     return [label for label, name in enumerate(seen_names) if name.casefold() in wanted]
 
 
-def _sizes(
-    xyz: np.ndarray, voxel: float, description: Description, segments: np.ndarray
-) -> list[tuple[tuple[float, float | None], np.ndarray]]:
-    """Return each stated size's bounds, with the (S,) sizes of boxes of the segments' spread."""
+def _stated_sizes(description: Description) -> list[tuple[int, Range]]:
     stated = (description.length, description.width, description.height)
-    if not any(stated):
-        return []
-    x, y, z = np.ascontiguousarray(xyz.T, np.float64)
-    counts = np.bincount(segments)
-    mx, my, mz, xx, yy, zz, xy = (
-        np.bincount(segments, values) / counts for values in (x, y, z, x * x, y * y, z * z, x * y)
-    )
-    xx, yy, zz, xy = xx - mx * mx, yy - my * my, zz - mz * mz, xy - mx * my
-    middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-    variances = (middle + half_gap, middle - half_gap, zz)
-    sizes = [np.sqrt(12 * variance + 1) * voxel for variance in variances]
-    return [(bounds, size) for bounds, size in zip(stated, sizes, strict=True) if bounds]
+    return [(axis, bounds) for axis, bounds in enumerate(stated) if bounds]
+
+
+def _mostly_not(share: np.ndarray) -> np.ndarray:
+    return _falling((share - 0.3) / 0.2)
 
 
 def _falling(excess: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
 """What a model predicts: its classes in the dataset's own ids, and what it knew of them."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
 from pydantic import BaseModel, ConfigDict
 
 from stages.clouds.read_options import Conventions, ReadOptions
-from stages.config.dataset_file import MAX_CLASSES
+from stages.config.dataset_file import MAX_CLASSES, ClassEntry
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError
 
@@ -32,10 +32,24 @@ class ModelCard(BaseModel):
     """Those of its training files, which it assumes of files that do not say."""
 
     @classmethod
+    def of_classes(cls, classes: Sequence[ClassEntry]) -> "ModelCard":
+        """Return the card of classes that are known only by their names."""
+        ids, taken = _ids(classes, ())
+        names = tuple(entry.name for entry in classes)
+        return cls(
+            dataset="none",
+            setting="sight",
+            seed=0,
+            names=names,
+            ids=ids,
+            seen_count=0,
+            taken_ids=taken,
+        )
+
+    @classmethod
     def of(cls, settings: Settings, ids_in_data: Iterable[int]) -> "ModelCard":
-        taken = {id_ for entry in settings.table.classes for id_ in entry.ids}.union(ids_in_data)
-        free = _free_ids(taken)
-        ids = tuple(entry.ids[0] if entry.ids else next(free) for entry in settings.classes)
+        listed = [id_ for entry in settings.table.classes for id_ in entry.ids]
+        ids, taken = _ids(settings.classes, [*listed, *ids_in_data])
         return cls(
             dataset=settings.table.name,
             setting=settings.result_setting,
@@ -43,7 +57,7 @@ class ModelCard(BaseModel):
             names=tuple(entry.name for entry in settings.classes),
             ids=ids,
             seen_count=len(settings.seen_classes),
-            taken_ids=tuple(sorted(taken.union(ids))),
+            taken_ids=taken,
         )
 
     def with_class(self, name: str) -> "ModelCard":
@@ -63,6 +77,14 @@ class ModelCard(BaseModel):
     def label_of(self, name: str) -> int | None:
         folded = [known.casefold() for known in self.names]
         return folded.index(name.casefold()) if name.casefold() in folded else None
+
+
+def _ids(classes: Sequence[ClassEntry], others: Iterable[int]) -> tuple[tuple[int, ...], ...]:
+    """Return each class's first id or a free one, and then all ids that are taken."""
+    taken = {id_ for entry in classes for id_ in entry.ids}.union(others)
+    free = _free_ids(taken)
+    ids = tuple(entry.ids[0] if entry.ids else next(free) for entry in classes)
+    return ids, tuple(sorted(taken.union(ids)))
 
 
 def _free_ids(taken: Container[int]) -> Iterator[int]:

@@ -8,6 +8,7 @@ import torch
 from stages.model.part_model import PartModel
 from stages.model.protocol import Model
 from stages.model.scene_model import SceneModel
+from stages.model.sight_model import SightModel
 from stages.model.teaching import EXAMPLES_PER_CLICK
 from stages.runtime.errors import InputError, reading
 from stages.storage.checkpoint import Checkpoint
@@ -18,7 +19,8 @@ def read_model(path: Path, device: torch.device) -> Model:
     whole = Checkpoint.load(path)
     if "card" not in whole.facts:
         raise InputError(f"{path} is one stage's checkpoint. Give its workdir, or an export.")
-    restore = PartModel.restore if "categories" in whole.facts else SceneModel.restore
+    kinds = {"categories": PartModel.restore, "vision_model": SightModel.restore}
+    restore = next((kinds[key] for key in kinds if key in whole.facts), SceneModel.restore)
     with reading(path, "an e3dpc model"):
         return restore(whole, path, device)
 

@@ -7,9 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.config.sections import InferenceSettings
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.prediction import CloudPrediction
+from stages.runtime.errors import InputError
 from stages.storage.checkpoint import Checkpoint
 
 Advance = Callable[[int], None]
@@ -23,6 +25,16 @@ class ModelOptions:
     tile_voxels: int | None = None
     category: str | None = None
     front: str | None = None
+    views: str | None = None
+    """A folder for the pictures that a vision model is shown."""
+
+    def for_scenes(self, inference: InferenceSettings) -> InferenceSettings:
+        """Return a scene model's settings under these options."""
+        if self.category or self.front:
+            raise InputError("--category and --front are for models of shapes, not of scenes.")
+        if self.tile_voxels is None:
+            return inference
+        return InferenceSettings.parse({"tile_voxels": self.tile_voxels}, "Options")
 
 
 class Model(Protocol):

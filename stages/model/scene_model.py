@@ -25,7 +25,6 @@ from stages.model.protocol import Advance, ModelOptions
 from stages.model.suitability import check_cloud
 from stages.model.teaching import Clicks, ClickSample, click_samples, with_clicks
 from stages.runtime.allocator import release_freed_memory
-from stages.runtime.errors import InputError
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.migrations import FORMAT_VERSION, Kind, migrated
 from stages.zero_shot.calibration.protocol import Calibration
@@ -59,12 +58,7 @@ class SceneModel:
     clicks: Clicks = field(default_factory=Clicks.none)
 
     def with_options(self, options: ModelOptions) -> "SceneModel":
-        if options.category or options.front:
-            raise InputError("--category and --front are for models of shapes, not of scenes.")
-        if options.tile_voxels is None:
-            return self
-        inference = InferenceSettings.parse({"tile_voxels": options.tile_voxels}, "Options")
-        return replace(self, inference=inference)
+        return replace(self, inference=options.for_scenes(self.inference))
 
     def predict(
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None

@@ -24,8 +24,13 @@ CHANNEL_WORDS = {"color": "colour", "intensity": "intensity", "returns": "return
 
 def check_cloud(cloud: Cloud, backbone: Backbone) -> None:
     """Refuse a cloud that the model would label wrongly, and warn of one that it labels worse."""
+    check_coordinates(cloud, backbone.spec.voxel_size)
+    _check_channels(cloud, backbone)
+
+
+def check_coordinates(cloud: Cloud, voxel_size: float) -> None:
+    """Refuse coordinates that voxels of this size cannot serve."""
     refuse_degrees(cloud)
-    voxel_size = backbone.spec.voxel_size
     # More points only lie closer, so the first few settle it for nearly every file.
     xyz = _first_positions(cloud, FIRST_POINTS)
     if len(xyz) < LEAST_POINTS or _spacing(xyz) > SPARSE_VOXELS * voxel_size:
@@ -33,7 +38,6 @@ def check_cloud(cloud: Cloud, backbone: Backbone) -> None:
     if len(xyz) >= LEAST_POINTS:
         _check_precision(cloud, xyz, voxel_size)
         _check_scale(cloud, xyz, voxel_size)
-    _check_channels(cloud, backbone)
 
 
 def _first_positions(cloud: Cloud, count: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Looking at a scan with a pretrained vision-language model."""

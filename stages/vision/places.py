@@ -1,0 +1,37 @@
+"""Telling rooms, streets and aerial tiles apart, which need different voxels and cameras."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stages.clouds.cloud import Cloud
+from stages.config.library import Place
+from stages.geometry.grid import group_by_cell, group_max
+from stages.geometry.input_spec import infer_input_spec
+from stages.geometry.voxels import InputSpec
+
+VOXEL_SIZES = {"indoor": 0.06, "street": 0.15, "aerial": 0.4}
+AERIAL_VOXEL = 0.25
+ROOM_WIDTH, ROOM_HEIGHT = 15.0, (1.9, 8.0)
+"""Metres. A wider cloud is indoors only if most of it has a ceiling."""
+
+
+def recognise(sample: Cloud) -> tuple[Place, InputSpec]:
+    """Return the kind of place that finite points show, and how to voxelise it."""
+    spec, xyz = infer_input_spec([sample]), sample.xyz
+    width = np.subtract(*np.quantile(xyz[:, :2], [0.99, 0.01], axis=0)).max()
+    place: Place = "aerial"
+    if spec.voxel_size < AERIAL_VOXEL:
+        if width < ROOM_WIDTH or _roofed_share(xyz) > 0.5:
+            place = "indoor"
+        elif "returns" not in spec.channels:
+            place = "street"
+    return place, replace(spec, voxel_size=max(VOXEL_SIZES[place], spec.voxel_size / 2))
+
+
+def _roofed_share(xyz: np.ndarray) -> float:
+    """Return the share of square metres that have the usual height, if that is a room's."""
+    columns = group_by_cell(xyz[:, :2], 1)
+    heights = group_max(xyz[:, 2], columns) + group_max(-xyz[:, 2], columns)
+    usual = np.median(heights)
+    return float((abs(heights - usual) < 0.3).mean() * (ROOM_HEIGHT[0] < usual < ROOM_HEIGHT[1]))
