@@ -11,7 +11,8 @@ from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 
 COLOR = ("red", "green", "blue")
-SAMPLED_ROWS = 20_000
+SAMPLED_ROWS, LEAST_ROWS = 20_000, 50
+FAR = 10_000
 LEAST_FULL_COLOR = 16
 """A column that stays below this holds return numbers, flags or labels."""
 
@@ -87,11 +88,11 @@ def conventional_names(path: Path, columns: Sequence[np.ndarray]) -> list[str]:
     sample = [
         values[~np.isnan(values)] if values.dtype.kind == "f" else values for values in sample
     ]
-    if width > 3 and _is_point_number(sample[0], sample[1]):
+    if width > 3 and (_is_point_number(sample, len(columns[0])) or _is_time(sample)):
         raise UnnamedColumnsError(
             path,
-            "its first column looks like a point number, not x, and no header says whether "
-            "easting (x) or northing (y) comes next",
+            "its first column looks like a point number or a time, not x, and no header says "
+            "whether easting (x) or northing (y) comes next",
             example_names(["id", *"xyz"], width),
         )
     names = ["x", "y", "z", *[""] * (width - 3)]
@@ -110,13 +111,30 @@ def conventional_names(path: Path, columns: Sequence[np.ndarray]) -> list[str]:
     return numbered(names)
 
 
-def _is_point_number(first: np.ndarray, second: np.ndarray) -> bool:
-    """Return whether a column is whole though y is not, or rises from each row to the next."""
+def _is_time(sample: list[np.ndarray]) -> bool:
+    """Return whether the first column never falls, and is not that of a cloud sorted by x.
+
+    On a map, x and y are both far from zero, and z is not.
+    """
+    if any(part.dtype.kind not in "iuf" or len(part) < LEAST_ROWS for part in sample[:3]):
+        return False
+    x, y, z = (abs(part.astype(float)).min() > FAR for part in sample[:3])
+    steps = np.diff(sample[0].astype(float))
+    return bool(x and (z or not y) and (steps >= 0).all() and steps.any())
+
+
+def _is_point_number(sample: list[np.ndarray], rows: int) -> bool:
+    """Return whether the first column is whole though y is not, rises from each row to the next,
+    or uses each number of a narrow range once."""
+    first, second = sample[:2]
     if len(first) < 2 or not is_whole(first):
         return False
     steps = np.diff(first.astype(float))
     counts_up = (steps > 0).all() if len(steps) >= 10 else len(steps) > 1 and (steps == 1).all()
-    return bool(counts_up) or not is_whole(second)
+    is_shuffled = (
+        LEAST_ROWS <= len(first) == len(np.unique(first)) and np.ptp(first.astype(float)) < 2 * rows
+    )
+    return bool(counts_up or is_shuffled) or not is_whole(second)
 
 
 def _color_start(path: Path, sample: list[np.ndarray]) -> int | None:

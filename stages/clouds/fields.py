@@ -39,7 +39,8 @@ def plain(name: str) -> str:
 def find_field(names: Iterable[str], wanted: str) -> str | None:
     """Return the name under which a file has a field, if it does.
 
-    `field_7` is the seventh, whatever its name. A coordinate's name may end in a unit.
+    `field_7` is the seventh, whatever its name. A coordinate's name may end in a unit, and a
+    channel's in a remark in brackets.
     """
     names = list(names)
     if wanted in names:
@@ -50,6 +51,10 @@ def find_field(names: Iterable[str], wanted: str) -> str | None:
         for ending in endings:
             if form + ending in plain_names:
                 return plain_names[form + ending]
+    if any(wanted in parts for parts in CHANNEL_FIELDS.values()):
+        for name in names:
+            if plain(re.split(r"[\[(]", name)[0]) in SPELLINGS[wanted]:
+                return name
     position = re.fullmatch(r"field([1-9]\d*)", plain(wanted))
     return names[int(position[1]) - 1] if position and int(position[1]) <= len(names) else None
 

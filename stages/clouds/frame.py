@@ -6,7 +6,16 @@ import numpy as np
 
 from stages.runtime.errors import unknown
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937, "in": 0.0254}
+METRES = {
+    "m": 1.0,
+    "dm": 0.1,
+    "cm": 0.01,
+    "mm": 0.001,
+    "km": 1000.0,
+    "ft": 0.3048,
+    "us-ft": 1200 / 3937,
+    "in": 0.0254,
+}
 UPRIGHT_AXES = {
     "+z": ("+x", "+y", "+z"),
     "-z": ("+x", "-y", "-z"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from stages.clouds.columns import Columns, UnnamedColumnsError, conventional_names, example_names
 from stages.clouds.fields import Fields, axis_units, find_field, unit_in_name
-from stages.clouds.row_width import row_width
+from stages.clouds.row_width import holds_doubles, row_width
 from stages.clouds.source import CloudFile, check_claim
 from stages.clouds.stated_units import stated_metres
 from stages.runtime.errors import InputError
@@ -50,6 +50,11 @@ def open_bin(path: Path, columns: Columns) -> CloudFile:
     size = path.stat().st_size
     check_claim(size // (4 * max(len(columns.names), len(NUSCENES))), size)
     values = np.fromfile(path, "<f4")
+    if holds_doubles(values):
+        raise InputError(
+            f"{path} seems to hold float64, but a .bin file is read as float32. "
+            "Save it as .npy, which states its type and its shape."
+        )
     usual = NUSCENES if path.name.lower().endswith(".pcd.bin") else KITTI
     widths = columns.widths if columns.names else (len(usual),)
     expected = next((width for width in widths if size % (4 * width) == 0), widths[0])

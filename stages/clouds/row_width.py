@@ -13,6 +13,14 @@ MULTIPLE_IS_BETTER = 0.15
 """A multiple of the true width fits a little better if a scanner's beams take turns."""
 
 
+def holds_doubles(values: np.ndarray) -> bool:
+    """Return whether float32 values are halves of float64, of which every first one is wild."""
+    pairs = values[: len(values) // 2 * 2].reshape(-1, 2)[: WINDOWS * WINDOW]
+    low, high = (half[half > 0] for half in abs(pairs).T)
+    wild_low, wild_high = (np.count_nonzero((h > 1e12) | (h < 1e-12)) for h in (low, high))
+    return bool(wild_low > max(0.4 * len(low), WIDTHS[-1]) and not wild_high)
+
+
 def row_width(values: np.ndarray, expected: int, is_stated: bool) -> int:
     """Return `expected`, unless the values clearly repeat with another width."""
     starts = np.arange(0, len(values), max(WINDOW, len(values) // WINDOWS))

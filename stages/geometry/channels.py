@@ -9,6 +9,9 @@ Ranges = dict[str, tuple[float, float]]
 
 FULL_COLORS = (1.0, 255.0, 1023.0, 4095.0, 65535.0)
 """Floats, and 8, 10, 12 and 16 bits."""
+PERCENT, FOURTEEN_BITS = 100.0, 16383.0
+"""A dark scan of the next usual scale fits these too, so they need more evidence."""
+CODE_GAP, LEAST_SHADES = 8, 16
 OVERSHOOT = 1.2
 BRIGHTEST = 100
 """The most that an intensity counts for, as a multiple of the mean."""
@@ -29,7 +32,7 @@ def channel_ranges(cloud: Cloud) -> Ranges:
         if not sample.size or sample.min() == sample.max():
             continue
         if name == "color":
-            ranges[name] = (0.0, full_color(sample))
+            ranges[name] = _color_range(sample)
         elif name == "intensity":
             ranges[name] = _intensity_range(values[cloud.finite()], sample)
         else:
@@ -40,10 +43,32 @@ def channel_ranges(cloud: Cloud) -> Ranges:
 def full_color(values: np.ndarray) -> float:
     """Return the value that stands for full colour: the least usual one that nearly all fit."""
     lit = values[np.isfinite(values) & (values > 0)]
-    bright = np.quantile(lit, 0.98, method="nearest") if lit.size else 255
+    shades = np.unique(lit)
+    if len(shades) > LEAST_SHADES and shades[-1] / CODE_GAP > shades[-2]:
+        lit = lit[lit < shades[-1]]  # One value far above all others is a code for a missing one.
+    bright, top = np.quantile(lit, [0.98, 0.999], method="nearest") if lit.size else (255, 255)
     if bright > 255 and not ((lit % 257).any() and (lit % 256).any()):
         return FULL_COLORS[-1]  # 8 bits widened to 16, however dark.
-    return next((full for full in FULL_COLORS if bright <= OVERSHOOT * full), FULL_COLORS[-1])
+    full = next((full for full in FULL_COLORS if bright <= OVERSHOOT * full), FULL_COLORS[-1])
+    if full == 255 and PERCENT / 2 < top <= PERCENT:
+        is_clipped = np.count_nonzero(lit == PERCENT) > 2 * np.count_nonzero(lit == PERCENT - 1)
+        if (is_clipped and top == PERCENT) or np.mean(lit % 1 > 0) > 0.5:
+            return PERCENT
+    return FOURTEEN_BITS if full > FOURTEEN_BITS >= top else full
+
+
+def color_limits(values: np.ndarray) -> tuple[float, float]:
+    """Return the values that stand for black and for full colour."""
+    # Colour centred on zero has many negative shades. A code for a missing value is only one.
+    dark = values[(values < 1 - OVERSHOOT) & (values >= -OVERSHOOT)]
+    if len(np.unique(dark)) > LEAST_SHADES and len(dark) > 0.02 * values.size:
+        return -1.0, 1.0
+    return 0.0, full_color(values)
+
+
+def _color_range(sample: np.ndarray) -> tuple[float, float]:
+    black, full = color_limits(sample)
+    return black, full - black
 
 
 def _intensity_range(values: np.ndarray, sample: np.ndarray) -> tuple[float, float]:

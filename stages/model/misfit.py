@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.frame import METRES, UPRIGHT_AXES, Frame, axis_vector, unit_name
+from stages.clouds.frame import UPRIGHT_AXES, Frame, axis_vector, unit_lengths, unit_name
 from stages.clouds.source import CHUNK
-from stages.geometry.grid import group_by_cell
+from stages.geometry.grid import group_by_cell, group_max
 from stages.geometry.occupancy import CELL
+from stages.geometry.strays import LEAST_HEIGHT
 from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
 from stages.model.profile import LEVEL, Profile, surface_kinds
 from stages.model.suitability import how_to_insist
@@ -28,6 +29,10 @@ AXIS_GAIN, UNIT_GAIN = 1.0, 1.5
 """By how much another axis or unit must lower the misfit..."""
 CLEAR_GAIN, GOOD_FIT = 0.55, 2.0
 """...or by this much, if it then fits this well."""
+RARE_GAIN = 1.0
+"""A rare frame must fit well, and gain this much: of many guesses, one is lucky."""
+OPEN_FLOOR_LOSS = 0.1
+"""No axis is up that leaves this much less of the cloud as open floor."""
 HOPELESS_OVERLAP = 0.3
 """A frame whose profile is this much worse is not shown to the network."""
 LEAST_VOXELS = 500
@@ -35,9 +40,11 @@ SAMPLE_RADIUS, LEAST_SAMPLE, MOST_SAMPLE = 48, 3000, 50_000
 """A sample reaches this many voxels from the middle, and has between these numbers of points."""
 LEAST_EXTENT = 24
 """A unit is not tried if it would make the cloud fewer voxels wide than this."""
-ROOM_WALLS, ROOM_HEIGHT, ROOM_WIDTH = 0.3, 1.9, 20.0
+ROOM_WALLS, ROOM_HEIGHT, ROOM_WIDTH, HALL_HEIGHT = 0.3, 1.9, 20.0, 6.0
 """Rooms have this share of upright voxels. The others are metres."""
 LEAST_OVERLAP = 0.2
+USUAL_UNITS = ("m", "ft", "in", "cm", "mm", "m,ft", "ft,m")
+RARE_UNITS = ("dm", "m,cm", "m,mm")
 
 
 @dataclass(frozen=True)
@@ -61,15 +68,23 @@ class FitTest:
         misfit = self._measure(own)
         is_elsewhere = self._is_elsewhere(own, (extents @ abs(frame.matrix))[:2].max())
         better = []
-        for flag, other in _alternatives(frame, extents, self.spec.voxel_size):
-            voxels = self._sample(cloud, places, other)
+        for other, is_rare in _alternatives(frame, extents, self.spec.voxel_size):
+            voxels, is_turned = self._sample(cloud, places, other), other.up != frame.up
             if self._overlap(voxels) < self._overlap(own) - HOPELESS_OVERLAP:
                 continue
-            theirs, gain = self._measure(voxels), AXIS_GAIN if other.up != frame.up else UNIT_GAIN
-            # In another kind of place, some frame or other is always less bad.
-            needed = CLEAR_GAIN if theirs < GOOD_FIT else math.inf if is_elsewhere else gain
+            # On its side, a room without a ceiling has one, which a model of whole rooms prefers.
+            is_sideways = other.up[1] != frame.up[1]
+            if is_sideways and _open_floor(voxels) < _open_floor(own) - OPEN_FLOOR_LOSS:
+                continue
+            theirs = self._measure(voxels)
+            if theirs < GOOD_FIT:
+                needed = RARE_GAIN if is_rare else CLEAR_GAIN
+            elif is_rare or is_elsewhere:  # There, some frame or other is always less bad.
+                continue
+            else:
+                needed = AXIS_GAIN if is_turned else UNIT_GAIN
             if misfit - theirs > needed:
-                better.append((theirs, flag))
+                better.append((theirs, _flags(frame, other)))
         if better:
             best, flag = min(better)
             raise InputError(
@@ -102,21 +117,23 @@ class FitTest:
             found.append(start + np.flatnonzero(np.maximum(x, y) <= radius * (1 + 1e-6)))
         rows = np.concatenate(found)
         rows = np.sort(np.random.default_rng(0).choice(rows, min(len(rows), MOST_SAMPLE), False))
-        sample = cloud.take(rows)
+        sample = cloud.take(rows[_in_bulk(cloud.xyz[rows] @ change[:, 2] / self.spec.voxel_size)])
         tiles = voxel_tiles(replace(sample, xyz=sample.xyz @ change), self.spec, MOST_SAMPLE * 2)
         return max((tile.voxels for tile in tiles), key=len)
 
     def _is_elsewhere(self, voxels: Voxels, width: float) -> bool:
-        """Return whether a model of rooms is given open land, or another model something alien."""
-        profile = Profile.of(voxels.inputs)
+        """Return whether a model of rooms is given open land, or another model a room or something
+        alien."""
+        profile, heights = Profile.of(voxels.inputs), voxels.xyz[:, 2] * self.spec.voxel_size
+        is_room_sized = width <= ROOM_WIDTH and np.quantile(heights, 0.98) <= HALL_HEIGHT
         if self.training.upright < ROOM_WALLS:
-            return self.training.overlap(profile) < LEAST_OVERLAP
-        heights, columns = voxels.xyz[:, 2], group_by_cell(voxels.xyz[:, :2], CELL)
-        is_high = heights * self.spec.voxel_size > ROOM_HEIGHT
-        ceiling = columns[is_high & (surface_kinds(voxels.inputs) == LEVEL)]
-        floor = columns[abs(heights) < 2]
+            is_room = is_room_sized and profile.upright > max(ROOM_WALLS, 2 * self.training.upright)
+            return is_room or self.training.overlap(profile) < LEAST_OVERLAP
+        columns = group_by_cell(voxels.xyz[:, :2], CELL)
+        ceiling = columns[(heights > ROOM_HEIGHT) & (surface_kinds(voxels.inputs) == LEVEL)]
+        floor = columns[abs(voxels.xyz[:, 2]) < 2]
         is_roofed = np.count_nonzero(np.isin(floor, ceiling)) > len(floor) / 3
-        return width > ROOM_WIDTH and profile.upright < self.training.upright / 2 and not is_roofed
+        return not is_room_sized and profile.upright < self.training.upright / 2 and not is_roofed
 
 
 def as_fit(misfit: float) -> float:
@@ -124,19 +141,47 @@ def as_fit(misfit: float) -> float:
     return round(math.exp(-max(misfit, 0) / 3), 3)
 
 
-def _alternatives(frame: Frame, extents: np.ndarray, voxel: float) -> Iterator[tuple[str, Frame]]:
-    """Yield the flag and the frame of each other reading, given the file's (3,) extents."""
+def _in_bulk(heights: np.ndarray) -> np.ndarray:
+    """Return a mask of the (N,) heights, in voxels, that no wide gap parts from their median.
+    Beyond one lie clouds and codes for a missing value, which say nothing of the place."""
+    ordered = np.sort(heights)
+    starts = ordered[1:][np.diff(ordered) > LEAST_HEIGHT]
+    return np.digitize(heights, starts) == np.digitize(ordered[len(ordered) // 2], starts)
+
+
+def _open_floor(voxels: Voxels) -> float:
+    """Return the share of columns that have level ground, and nothing in their upper half."""
+    heights, columns = voxels.xyz[:, 2], group_by_cell(voxels.xyz[:, :2], CELL)
+    is_open = group_max(heights, columns) < np.quantile(heights, 0.98) / 2
+    floor = np.unique(columns[(abs(heights) < 2) & (surface_kinds(voxels.inputs) == LEVEL)])
+    return np.count_nonzero(is_open[floor]) / len(is_open)
+
+
+def _flags(frame: Frame, other: Frame) -> str:
+    units = [f"--units {unit_name(other.metres)}"] * (other.metres != frame.metres)
+    return " ".join(units + [f"--up {other.up}"] * (other.up != frame.up))
+
+
+def _alternatives(frame: Frame, extents: np.ndarray, voxel: float) -> Iterator[tuple[Frame, bool]]:
+    """Yield each other reading of a file with (3,) extents, and whether it is a rare one."""
     height = extents @ abs(axis_vector(frame.up))
-    for axis in UPRIGHT_AXES if "up" in frame.assumed else ():
-        # Nothing that is scanned is much taller than it is wide.
-        if axis != frame.up and extents @ abs(axis_vector(axis)) <= 2.5 * height:
-            yield f"--up {axis}", replace(frame, up=axis)
-    units = []
-    if "horizontal" in frame.assumed:
-        units += [(METRES[name],) * 2 for name in ("m", "ft", "in", "cm", "mm")]
-    if "vertical" in frame.assumed:
-        pairs = [(METRES["m"], METRES["ft"]), (METRES["ft"], METRES["m"])]
-        units += [pair for pair in pairs if abs(pair[0] / frame.metres[0] - 1) < 0.01]
-    for metres in units:
-        if metres != frame.metres and extents.max() * metres[0] > LEAST_EXTENT * voxel:
-            yield f"--units {unit_name(metres)}", replace(frame, metres=metres)
+    # Nothing that is scanned is much taller than it is wide.
+    axes = [
+        axis
+        for axis in UPRIGHT_AXES
+        if "up" in frame.assumed
+        and axis != frame.up
+        and extents @ abs(axis_vector(axis)) <= 2.5 * height
+    ]
+    yield from ((replace(frame, up=axis), False) for axis in axes)
+    for units in (*USUAL_UNITS, *RARE_UNITS):
+        lengths = unit_lengths(units)
+        across, up = lengths[0], lengths[-1]
+        keeps_across = abs(across / frame.metres[0] - 1) < 0.01
+        is_open = ("vertical" if keeps_across else "horizontal") in frame.assumed
+        other = replace(frame, metres=(across, up))
+        if is_open and other != frame and extents.max() * across > LEAST_EXTENT * voxel:
+            yield other, units in RARE_UNITS or (across != up and not keeps_across)
+            # Modelling programs have y up, and any unit.
+            if across == up and "+y" in axes:
+                yield replace(other, up="+y"), True

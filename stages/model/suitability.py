@@ -4,7 +4,7 @@ import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.degrees import refuse_degrees
-from stages.clouds.frame import Frame, unit_name
+from stages.clouds.frame import METRES, Frame, unit_name
 from stages.clouds.source import CHUNK
 from stages.encoders.backbone import Backbone
 from stages.geometry.channels import channel_ranges
@@ -18,6 +18,7 @@ SAMPLED_POINTS = 1000
 FIRST_POINTS = 20_000
 SPARSE_VOXELS = 8
 SMALL_VOXELS = 4
+UNEVEN_GRID, LEAST_GRID_LINES = 3, 4
 MAP_COORDINATES = (1e5, 5e7)
 CHANNEL_WORDS = {"color": "colour", "intensity": "intensity", "returns": "return numbers"}
 
@@ -31,14 +32,22 @@ def check_cloud(cloud: Cloud, backbone: Backbone) -> None:
     if len(xyz) < LEAST_POINTS or _spacing(xyz) > SPARSE_VOXELS * voxel_size:
         xyz = _first_positions(cloud, CHUNK)
     if len(xyz) >= LEAST_POINTS:
-        _check_precision(cloud, xyz, voxel_size)
-        _check_scale(cloud, xyz, voxel_size)
+        spread = _random_positions(cloud)
+        _check_precision(cloud, spread, voxel_size)
+        _check_scale(cloud, xyz, voxel_size, np.ptp(spread, axis=0).max())
     _check_channels(cloud, backbone)
 
 
 def _first_positions(cloud: Cloud, count: int) -> np.ndarray:
     start = cloud.take(slice(count))
     return start.xyz[start.finite()].astype(np.float64)
+
+
+def _random_positions(cloud: Cloud) -> np.ndarray:
+    """Return points from all over the cloud. A stride would thin a raster along one axis only."""
+    rows = np.flatnonzero(cloud.finite())
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), FIRST_POINTS), replace=False)
+    return cloud.xyz[np.sort(rows)].astype(np.float64)
 
 
 def _spacing(xyz: np.ndarray) -> float:
@@ -63,10 +72,9 @@ def _check_channels(cloud: Cloud, backbone: Backbone) -> None:
 def _check_precision(cloud: Cloud, xyz: np.ndarray, voxel_size: float) -> None:
     """Refuse map coordinates that have been through float32, if that is coarser than a voxel."""
     matrix = cloud.frame.matrix
-    for values, metres in zip((xyz @ np.linalg.inv(matrix)).T, abs(matrix).sum(1), strict=True):
-        step = float(np.spacing(np.float32(np.median(abs(values)))))
-        misses = abs(values / step - np.round(values / step))
-        if step * metres > voxel_size and np.quantile(misses, 0.9) < 0.05 and np.ptp(values):
+    steps = _float32_steps(xyz @ np.linalg.inv(matrix))
+    for step, metres in zip(steps, abs(matrix).sum(1), strict=True):
+        if step * metres > voxel_size:
             problem = (
                 f"{cloud.name}: its coordinates have been rounded to float32, and lie on a grid of "
                 f"{step * metres:.3g} m, but the model's voxels are {voxel_size:g} m."
@@ -80,13 +88,38 @@ def _check_precision(cloud: Cloud, xyz: np.ndarray, voxel_size: float) -> None:
             return
 
 
-def _check_scale(cloud: Cloud, xyz: np.ndarray, voxel_size: float) -> None:
+def _float32_steps(xyz: np.ndarray) -> np.ndarray:
+    """Return the (3,) steps of the grid that float32 has left on a file's coordinates, or 0."""
+    own = np.spacing(np.median(abs(xyz), axis=0).astype(np.float32)).astype(np.float64)
+    misses = np.quantile(abs(xyz / own - np.round(xyz / own)), 0.9, axis=0)
+    steps = np.where((misses < 0.05) & (np.ptp(xyz, axis=0) > 0), own, 0)
+    # A shift to the origin keeps the grid. Rasters and voxels have one too, but theirs is square,
+    # while a northing loses more digits than an easting.
+    seen = np.array([_grid_step(xyz[:, 0]), _grid_step(xyz[:, 1])])
+    if seen.min() > 0:
+        power = 2 ** np.log2(seen.max()).round()
+        if abs(seen.max() / power - 1) < 0.03 and power > UNEVEN_GRID * seen.min():
+            steps[seen.argmax()] = power
+    return steps
+
+
+def _grid_step(values: np.ndarray) -> float:
+    """Return the step of the grid that (N,) values lie on, or 0."""
+    gaps = np.diff(np.unique(values))
+    if len(gaps) < LEAST_GRID_LINES:
+        return 0.0
+    step = float(gaps.min())
+    return step if np.quantile(abs(gaps / step - np.round(gaps / step)), 0.9) < 0.05 else 0.0
+
+
+def _check_scale(cloud: Cloud, xyz: np.ndarray, voxel_size: float, extent: float) -> None:
     """Refuse what is plainly in another unit, unless the file or the user has stated the unit."""
-    spacing, extent = _spacing(xyz), max(np.ptp(axis) for axis in xyz.T)
+    spacing = _spacing(xyz)
     if spacing > SPARSE_VOXELS * voxel_size:
         problem = f"lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
         # Maps are in metres or feet, so a sparse cloud on one is only sparse.
-        on_a_map = max(20 * extent, MAP_COORDINATES[0]) < np.abs(xyz[0]).max() < MAP_COORDINATES[1]
+        width = np.ptp(xyz, axis=0).max()
+        on_a_map = max(20 * width, MAP_COORDINATES[0]) < np.abs(xyz[0]).max() < MAP_COORDINATES[1]
         if "horizontal" in cloud.frame.assumed and not on_a_map:
             raise InputError(
                 f"{cloud.name}: read in {unit_name(cloud.frame.metres)}, its points {problem}. Its "
@@ -94,7 +127,12 @@ def _check_scale(cloud: Cloud, xyz: np.ndarray, voxel_size: float) -> None:
                 + how_to_insist(cloud.frame)
             )
         log.warning("The points of %s %s. Expect poor labels.", cloud.name, problem)
-    elif 0 < extent < SMALL_VOXELS * voxel_size and len(cloud) <= FIRST_POINTS:
+    elif 0 < extent < SMALL_VOXELS * voxel_size:
+        if "horizontal" in cloud.frame.assumed and spacing * METRES["km"] < 2 * voxel_size:
+            raise InputError(
+                f"{cloud.name} is only {extent:.3g} m across, but the model's voxels are "
+                f"{voxel_size:g} m. Give --units km, if it is so. {how_to_insist(cloud.frame)}"
+            )
         log.warning(
             "%s is only %.3g m across, but the model's voxels are %g m. Is it the right model?",
             cloud.name,
