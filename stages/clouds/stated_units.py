@@ -39,8 +39,8 @@ UNIT_WORDS = {
 # As in `units: ft`, `Vertical unit = US survey feet` and `coordinates in mm`.
 _STATEMENT = re.compile(
     r"(?:^|[,;(]|\. )[\s#/\"]*(?:all )?(?:(horizontal|xy)|(vertical|z|elevation|height)"
-    r"|linear|length|distance|coordinate|xyz)?[ _]?(?:units?|coordinates)\b[\s:=,;|\"]*(?:(?:are|is) )?"
-    r"(?:in (?=\w))?([^,;|]{1,40})",
+    r"|linear|length|distance|coordinate|xyz)?[ _]?(?:units?|coordinates)\b[\s:=,;|\"]*"
+    r"(?:(?:are|is) )?(?:in (?=\w))?([^,;|]{1,40})",
     re.IGNORECASE,
 )
 

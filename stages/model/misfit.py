@@ -38,8 +38,9 @@ HOPELESS_OVERLAP = 0.3
 LEAST_VOXELS = 500
 SAMPLE_RADIUS, LEAST_SAMPLE, MOST_SAMPLE = 48, 3000, 50_000
 """A sample reaches this many voxels from the middle, and has between these numbers of points."""
-LEAST_EXTENT = 24
-"""A unit is not tried if it would make the cloud fewer voxels wide than this."""
+LEAST_EXTENT, LEAST_RELIEF = 24, 8
+"""A unit is not tried if it would make the cloud fewer voxels wide than this, nor a rare one if
+it would make it lower."""
 ROOM_WALLS, ROOM_HEIGHT, ROOM_WIDTH, HALL_HEIGHT = 0.3, 1.9, 20.0, 6.0
 """Rooms have this share of upright voxels. The others are metres."""
 LEAST_OVERLAP = 0.2
@@ -180,6 +181,9 @@ def _alternatives(frame: Frame, extents: np.ndarray, voxel: float) -> Iterator[t
         keeps_across = abs(across / frame.metres[0] - 1) < 0.01
         is_open = ("vertical" if keeps_across else "horizontal") in frame.assumed
         other = replace(frame, metres=(across, up))
+        # Anything that is pressed flat resembles bare ground.
+        if units in RARE_UNITS and height * up < LEAST_RELIEF * voxel:
+            continue
         if is_open and other != frame and extents.max() * across > LEAST_EXTENT * voxel:
             yield other, units in RARE_UNITS or (across != up and not keeps_across)
             # Modelling programs have y up, and any unit.

@@ -32,7 +32,7 @@ def check_cloud(cloud: Cloud, backbone: Backbone) -> None:
     if len(xyz) < LEAST_POINTS or _spacing(xyz) > SPARSE_VOXELS * voxel_size:
         xyz = _first_positions(cloud, CHUNK)
     if len(xyz) >= LEAST_POINTS:
-        spread = _random_positions(cloud)
+        spread = np.vstack([xyz[:LEAST_POINTS], _random_positions(cloud)])
         _check_precision(cloud, spread, voxel_size)
         _check_scale(cloud, xyz, voxel_size, np.ptp(spread, axis=0).max())
     _check_channels(cloud, backbone)
@@ -45,9 +45,8 @@ def _first_positions(cloud: Cloud, count: int) -> np.ndarray:
 
 def _random_positions(cloud: Cloud) -> np.ndarray:
     """Return points from all over the cloud. A stride would thin a raster along one axis only."""
-    rows = np.flatnonzero(cloud.finite())
-    rows = np.random.default_rng(0).choice(rows, min(len(rows), FIRST_POINTS), replace=False)
-    return cloud.xyz[np.sort(rows)].astype(np.float64)
+    rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), FIRST_POINTS), False)
+    return _first_positions(cloud.take(np.sort(rows)), FIRST_POINTS)
 
 
 def _spacing(xyz: np.ndarray) -> float:
