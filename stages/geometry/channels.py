@@ -87,12 +87,15 @@ def voxel_means(
 ) -> np.ndarray:
     """Return each voxel's mean of (N, width) raw values, normalised, and a last column of 1.
 
-    A missing value is left out, and a voxel that has no other is 0 throughout.
+    A missing value is left out, as is a colour far beyond white, and a voxel that has no other is 0
+    throughout.
     """
-    if name == "color" and values.dtype.kind in "iu":  # Linear and finite: the mean may go first.
+    limit = CODE_GAP * unit if name == "color" else np.inf
+    # Linear, and with nothing missing: the mean may go first.
+    if name == "color" and values.dtype.kind in "iu" and int(values.max(initial=0)) <= limit:
         means = normalise(name, group_means(values, voxel_of_row), zero, unit)
         return np.column_stack([means, np.ones(len(means))])
-    is_valid = np.isfinite(values).all(axis=1, keepdims=True)
+    is_valid = (np.isfinite(values) & (values <= np.float64(limit))).all(axis=1, keepdims=True)
     scaled = np.hstack([normalise(name, values, zero, unit) * is_valid, is_valid])
     sums = group_means(scaled, voxel_of_row)
     return sums / np.maximum(sums[:, -1:], 1e-12)

@@ -9,7 +9,7 @@ import e3dpc as api
 from stages.clouds.cloud import Cloud
 from stages.clouds.formats import read_cloud
 from stages.clouds.read_options import ReadOptions
-from stages.geometry.channels import color_limits
+from stages.geometry.channels import color_limits, voxel_means
 from stages.geometry.voxels import InputSpec, voxel_tiles
 from stages.model.misfit import FitTest
 from stages.model.profile import Profile
@@ -56,7 +56,7 @@ def test_clouds_above_a_tile_do_not_make_it_another_place():
 
 @pytest.mark.parametrize(
     ("training", "xyz", "voxel"),
-    [(land(50), box([4, 5, 3]), 0.2), (box([4, 5, 3]), land(18), 0.1)],
+    [(land(50), box([4, 5, 3]), 0.2), (box([4, 5, 3]), land(18), 0.2)],
 )
 def test_rooms_and_small_plots_are_other_places(training, xyz, voxel):
     with pytest.raises(api.InputError, match="another kind of place"):
@@ -106,6 +106,11 @@ def test_a_missing_height_does_not_make_degrees():
 )
 def test_colour_scales(change, limits):
     assert color_limits(change(np.random.default_rng(0).integers(0, 256, 9000))) == limits
+
+
+def test_a_colour_far_beyond_white_is_missing():
+    colors = np.array([[0, 0, 0], [65535] * 3], "u2")
+    assert voxel_means("color", colors, np.array([0, 0]), 0, 255).tolist() == [[-2, -2, -2, 1]]
 
 
 @pytest.mark.parametrize("first", [3e5 + np.arange(500) / 1000, np.arange(500) * 7 % 500])
