@@ -23,7 +23,7 @@ Channel = Literal["color", "intensity", "returns"]
 Units = Annotated[
     str,
     StringConstraints(
-        to_lower=True, pattern=r"(?i)^(m|cm|mm|ft|us-ft|in)(, ?(m|cm|mm|ft|us-ft|in))?$"
+        to_lower=True, pattern=r"(?i)^([kdcm]?m|ft|us-ft|in)(, ?([kdcm]?m|ft|us-ft|in))?$"
     ),
 ]
 """One unit, or the horizontal and the vertical one, as in `m,ft`."""

@@ -11,7 +11,7 @@ from stages.clouds.las_crs import units_as_wkt
 from stages.clouds.las_extra_bytes import ExtraField, standard_names
 from stages.clouds.las_records import WKT, Record
 from stages.clouds.source import CloudFile
-from stages.geometry.channels import SAMPLED_ROWS, full_color
+from stages.geometry.channels import SAMPLED_ROWS, color_limits
 from stages.outputs.las_input import APPENDIX, LasInput
 from stages.outputs.storable import storable
 from stages.runtime.errors import InputError
@@ -121,7 +121,7 @@ def _take_color(fields: Fields, limits: tuple[float, float] | None) -> Fields:
     if len(names) < 3:
         return {}
     color = np.stack([fields.pop(name) for name in names]).astype(np.float32)
-    low, high = limits or (0, full_color(color[:, :: color.shape[1] // SAMPLED_ROWS + 1]))
+    low, high = limits or color_limits(color[:, :: color.shape[1] // SAMPLED_ROWS + 1])
     wide = np.nan_to_num((color - low) * (65535 / (high - low))).round().clip(0, 65535)
     return dict(zip(CHANNEL_FIELDS["color"], wide, strict=True))
 
