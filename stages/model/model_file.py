@@ -1,6 +1,7 @@
 """Reading and writing exported models."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -19,7 +20,10 @@ def read_model(path: Path, device: torch.device) -> Model:
     whole = Checkpoint.load(path)
     if "card" not in whole.facts:
         raise InputError(f"{path} is one stage's checkpoint. Give its workdir, or an export.")
-    kinds = {"categories": PartModel.restore, "vision_model": SightModel.restore}
+    kinds: dict[str, Callable[..., Model]] = {
+        "categories": PartModel.restore,
+        "vision_model": SightModel.restore,
+    }
     restore = next((kinds[key] for key in kinds if key in whole.facts), SceneModel.restore)
     with reading(path, "an e3dpc model"):
         return restore(whole, path, device)

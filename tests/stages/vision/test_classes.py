@@ -65,7 +65,7 @@ def test_one_class_is_found_by_its_look_and_paints_nothing_else():
 
 
 def test_the_command_python_and_a_saved_model_agree(tiny):
-    xyz, color, _ = write_room(Path("scan.ply"), 0, density=150)
+    write_room(Path("scan.ply"), *room(0, density=150))
     flags = ["--classes", "Floor, ceiling,tuba", "--vision-model", tiny, "--save-views", "views"]
     result = e3dpc("predict", "scan.ply", *flags, "--out", "out", "--view", "--json")
     assert result.json["ids"] == {"Floor": 64, "ceiling": 65, "tuba": 66}

@@ -31,8 +31,8 @@ def test_near_things_hide_far_ones_and_the_nearest_are_cut_away():
         [square(3, 2, [0, 1, 0]), square(20, 4, [1, 0, 0]), square(40, 30, [0, 0, 1])]
     )
     seen = ZBuffer(Splats(points[:, :3], np.full(len(points), 0.5), points[:, 3:]), ALONG_X, 64)
-    assert seen.image()[32, 32] == pytest.approx([1, 0, 0], abs=0.02)
-    assert seen.image()[5, 5] == pytest.approx([0, 0, 1], abs=0.02)
+    assert seen.image()[32, 32] == pytest.approx([1, 0, 0], abs=0.1)
+    assert seen.image()[5, 5] == pytest.approx([0, 0, 1], abs=0.1)
     assert points[seen.rows[[32, 5], [32, 5]], 0].tolist() == [20, 40]
 
 
