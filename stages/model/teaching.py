@@ -96,7 +96,9 @@ def with_clicks(
         own = [
             samples[row].examples[:, :columns] for row in np.flatnonzero(labels == label).tolist()
         ]
-        share = CORRECTION_SHARE * len(own) * examples.shares[examples.labels == label].sum()
+        # A seen class may have had no point in the training scenes.
+        known = max(examples.shares[examples.labels == label].sum(), UNSEEN_SHARE)
+        share = CORRECTION_SHARE * len(own) * known
         parts.append(Examples.of_class(np.concatenate(own), label, share))
     examples = Examples.joined(parts)
     shares = examples.shares.copy()

@@ -6,6 +6,9 @@ import pytest
 from scipy.spatial import KDTree
 
 import e3dpc as api
+from stages.evidence.examples import Examples
+from stages.model.card import ModelCard
+from stages.model.teaching import Clicks, ClickSample, with_clicks
 from stages.storage.checkpoint import Checkpoint
 from tests.helpers import DEMO_IDS, e3dpc, read_ply, room, xyz_of
 
@@ -109,3 +112,19 @@ def test_the_newest_click_on_a_point_holds_and_standardise_stays_off(workdir):
     taught.teach(xyz, {"table": [5]}, color=color).save("m.e3dpc")
     assert api.load("m.e3dpc").predict(xyz, color=color).label[5] == DEMO_IDS["table"]
     assert Checkpoint.load(Path("m.e3dpc")).tensors["classifier.spread"].eq(1).all()
+
+
+def test_a_click_has_weight_on_a_seen_class_that_training_never_met():
+    card = ModelCard(
+        dataset="d",
+        setting="names",
+        seed=0,
+        names=("a", "b"),
+        ids=(1, 2),
+        seen_count=2,
+        taken_ids=(1, 2),
+    )
+    sample = ClickSample("b", np.ones((100, 3)), np.ones(3), np.ones(3))
+    known = Examples.of_class(np.zeros((5, 3)), label=0, share=1)
+    examples = with_clicks(card, known, Clicks.none(), [sample])[1]
+    assert examples.shares[examples.labels == 1].min() > 0
