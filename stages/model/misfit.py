@@ -32,7 +32,7 @@ CLEAR_GAIN, GOOD_FIT = 0.55, 2.0
 RARE_GAIN = 1.0
 """A rare frame must fit well, and gain this much: of many guesses, one is lucky."""
 OPEN_FLOOR_LOSS = 0.1
-"""An axis that leaves this much less of the cloud as open floor is up only if it fits well."""
+"""No axis is up that leaves this much less of the cloud as open floor."""
 HOPELESS_OVERLAP = 0.3
 """A frame whose profile is this much worse is not shown to the network."""
 LEAST_VOXELS = 500
@@ -74,10 +74,11 @@ class FitTest:
             if self._overlap(voxels) < self._overlap(own) - HOPELESS_OVERLAP:
                 continue
             # On its side, a room without a ceiling has one, which a model of whole rooms prefers.
-            theirs = self._measure(voxels)
-            is_doubtful = other.up[1] != frame.up[1] and theirs > SUSPICIOUS
-            if is_doubtful and _open_floor(voxels) < _open_floor(own) - OPEN_FLOOR_LOSS:
+            # A part that was split off as a storey lacks a ceiling too, and proves nothing.
+            is_sideways = other.up[1] != frame.up[1] and len(own) > 0.8 * len(voxels)
+            if is_sideways and _open_floor(voxels) < _open_floor(own) - OPEN_FLOOR_LOSS:
                 continue
+            theirs = self._measure(voxels)
             if theirs < GOOD_FIT:
                 needed = RARE_GAIN if is_rare else CLEAR_GAIN
             elif is_rare or is_elsewhere:  # There, some frame or other is always less bad.
