@@ -140,7 +140,10 @@ def _floors(
             step = (slab.height - floors[-1].height) * voxel_size
             if step < LEAST_STEP or is_ceiling or not _has_walls(cells, site, slab, voxel_size):
                 continue
-            is_over = any(_overlap(cells, slab, lower) for lower in floors)
+            depth, aside = _under(cells, slab, flat)
+            beneath = flat[(aside <= CELL) & (depth * voxel_size > LEAST_STEP)]
+            is_over = len(np.unique(cells.columns[beneath])) >= FLOOR_SHARE * len(slab.cells)
+            is_over |= any(_overlap(cells, slab, lower) for lower in floors)
             # Less than a storey up, it must lie beside the other floor, as on a split level.
             if step < LEAST_STOREY if is_over else not _is_free(cells, site, slab, voxel_size):
                 continue
@@ -230,7 +233,8 @@ def _buried(
     under = (aside == 0) | ((aside <= 2 * CELL) & ~has_step) | (depth > 2 * CELL + aside)
     # Furniture hides much of a floor, but the ceiling shows how far it goes.
     ceiling = rows[is_flat[rows] & (-depth * voxel_size > LEAST_STOREY)]
-    under |= (aside <= 4 * CELL) & np.isin(cells.columns[rows], cells.columns[ceiling])
+    is_indoors = (aside <= 4 * CELL) & np.isin(cells.columns[rows], cells.columns[ceiling])
+    under |= is_indoors & ~(is_flat[rows] & (depth < 2 + DEPTH_SLOPE * aside))  # A tilted floor.
     cut_off = cells.everywhere(rows, depth > 2 * CELL + DEPTH_SLOPE * aside)
     if below.any():
         # A slope that leads away from a level street may start under a hedge beside it.
