@@ -16,7 +16,7 @@ from stages.config.description import Description
 from stages.config.library import LibraryClass, Place, library, look_up, plain
 from stages.evidence.descriptions import Measures, least_size_fit, part_fit, surface_fit
 from stages.geometry.partition import SegmentedTile
-from stages.geometry.segments import membership, segment_means
+from stages.geometry.segments import segment_means
 
 SHARPNESS = 70.0
 """From a cosine to a logit."""
@@ -60,8 +60,7 @@ class Contenders:
         for column, entry in zip(logits.T, self.classes, strict=True):
             fit = part_fit(measures, entry.description) * surface_fit(measures, entry.surface)
             column += np.log(LEAST_PART_FIT + segment_means(fit, regions))
-        members = membership(regions)
-        links = (members @ tile.graph.links @ members.T).tocoo()
+        links = tile.region_links.tocoo()
         # A class that makes too small an object gives way, and the next is tried.
         for _ in range(OBJECT_ROUNDS):
             best, joined = logits.argmax(axis=1), links.copy()

@@ -1,8 +1,10 @@
 """Cutting a tile into patches and regions, from its surface and, if there are any, features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from stages.geometry.graph import VoxelGraph
 from stages.geometry.grid import unit_rows
@@ -77,3 +79,9 @@ class SegmentedTile:
     voxel_size: float
     graph: VoxelGraph
     partition: Partition
+
+    @cached_property
+    def region_links(self) -> sparse.csr_array:
+        """The (R, R) sums of the links between the regions' voxels."""
+        members = membership(self.partition.regions)
+        return sparse.csr_array(members @ self.graph.links @ members.T)

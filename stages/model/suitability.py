@@ -34,12 +34,13 @@ def check_coordinates(cloud: Cloud, voxel_size: float) -> None:
     refuse_degrees(cloud)
     # More points only lie closer, so the first few settle it for nearly every file.
     xyz = _first_positions(cloud, FIRST_POINTS)
-    if len(xyz) < LEAST_POINTS or _spacing(xyz) > SPARSE_VOXELS * voxel_size:
+    if (spacing := _spacing(xyz)) > SPARSE_VOXELS * voxel_size:
         xyz = _first_positions(cloud, CHUNK)
+        spacing = _spacing(xyz)
     if len(xyz) >= LEAST_POINTS:
         spread = np.vstack([xyz[:LEAST_POINTS], _random_positions(cloud)])
         _check_precision(cloud, spread, voxel_size)
-        _check_scale(cloud, xyz, voxel_size, np.ptp(spread, axis=0).max())
+        _check_scale(cloud, xyz, spacing, voxel_size, np.ptp(spread, axis=0).max())
 
 
 def _first_positions(cloud: Cloud, count: int) -> np.ndarray:
@@ -54,7 +55,12 @@ def _random_positions(cloud: Cloud) -> np.ndarray:
 
 
 def _spacing(xyz: np.ndarray) -> float:
-    """Return the usual distance from a point to the nearest that is not a copy of it."""
+    """Return the usual distance from a point to the nearest that is not a copy of it.
+
+    It is infinite if there are too few points to tell.
+    """
+    if len(xyz) < LEAST_POINTS:
+        return np.inf
     distinct = xyz[np.unique(xyz @ [1, np.e, np.pi], return_index=True)[1]]
     sample = distinct[:: len(distinct) // SAMPLED_POINTS + 1]
     gaps = distinct[nearest(distinct, sample, 2)[:, 1]] - sample
@@ -115,9 +121,10 @@ def _grid_step(values: np.ndarray) -> float:
     return step if np.quantile(abs(gaps / step - np.round(gaps / step)), 0.9) < 0.05 else 0.0
 
 
-def _check_scale(cloud: Cloud, xyz: np.ndarray, voxel_size: float, extent: float) -> None:
+def _check_scale(
+    cloud: Cloud, xyz: np.ndarray, spacing: float, voxel_size: float, extent: float
+) -> None:
     """Refuse what is plainly in another unit, unless the file or the user has stated the unit."""
-    spacing = _spacing(xyz)
     if spacing > SPARSE_VOXELS * voxel_size:
         problem = f"lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
         # Maps are in metres or feet, so a sparse cloud on one is only sparse.

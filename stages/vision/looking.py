@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 
 from stages.config.library import Place
 from stages.geometry.partition import SegmentedTile
-from stages.geometry.segments import membership
 from stages.runtime.threads import threaded
 from stages.vision.rendering import Camera, ZBuffer
 from stages.vision.scenery import Scenery
@@ -77,8 +76,7 @@ def _filled(sums: np.ndarray, tile: SegmentedTile) -> np.ndarray:
 
     A region that no camera saw takes the look of its neighbours.
     """
-    members = membership(tile.partition.regions)
-    links = sparse.csr_array(members @ tile.graph.links @ members.T)
+    links = tile.region_links
     around = sparse.diags_array(NEIGHBOUR_SHARE / links.sum(axis=1).clip(1e-6)) @ links
     total = sums.sum(axis=0)
     sums = sums + around @ (sums + around @ sums) + 1e-6 * total / total[-1]

@@ -38,7 +38,8 @@ class Scenery:
         owned, groups = np.unique(tile.voxel_of_row, return_inverse=True)
         xyz = voxels.xyz[tile.voxel_of_row] + (points - group_means(points, groups)[groups])
         kept = np.unique(group_by_cell(xyz, FINEST_SPACING), return_index=True)[1]
-        halo = np.setdiff1d(np.arange(len(voxels)), owned)
+        is_owned = np.isin(np.arange(len(voxels)), owned)
+        halo = np.flatnonzero(~is_owned)
         voxel_of_splat = np.concatenate([tile.voxel_of_row[kept], halo])
 
         has_color = "color" in ranges
@@ -65,4 +66,4 @@ class Scenery:
             (gaps / np.sqrt(density))[voxel_of_splat],
             color * shade[voxel_of_splat],
         )
-        return cls(splats, voxel_of_splat, voxels.xyz, np.isin(np.arange(len(voxels)), owned))
+        return cls(splats, voxel_of_splat, voxels.xyz, is_owned)
