@@ -14,15 +14,21 @@ from measure import print_table
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.scenes import read_scene
 from stages.artifacts.workdir import Workdir
+from stages.config.sections import DEFAULT_VISION_MODEL
 from stages.metrics.iou import confusion_iou
 from stages.model.sight_model import SightModel
 from stages.runtime.device import pick_device
+from stages.vision.siglip import VisionModel
+from stages.vision.viewer import Viewer
 
 
 def main(path: str, *splits: str) -> None:
     workdir = Workdir(path)
     classes, index = workdir.settings.classes, SceneIndex.of(workdir)
-    model, count = SightModel.of(classes, None, pick_device("auto")), len(classes) + 1
+    model, count = (
+        SightModel.of(classes, Viewer(VisionModel(DEFAULT_VISION_MODEL, pick_device("auto")))),
+        len(classes) + 1,
+    )
     confusion, seconds = np.zeros(count * count, int), []
     for name in [name for split in splits for name in index.scenes(split)]:
         cloud, started = read_scene(workdir, name), time.perf_counter()

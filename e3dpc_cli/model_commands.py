@@ -8,6 +8,7 @@ import typer
 
 from e3dpc_cli.options import (
     UNITS_HELP,
+    VISION_MODEL_HELP,
     Device,
     Json,
     ShardText,
@@ -44,8 +45,8 @@ def _shape(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="For a model of shapes' parts")
 
 
-def _sight(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="With no model")
+def _sight(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="By sight")
 
 
 def predict(
@@ -57,8 +58,12 @@ def predict(
     classes: Annotated[
         str | None, _sight("A,B", "Names, a YAML file with `classes`, or a table such as s3dis.")
     ] = None,
-    vision_model: Annotated[
-        str | None, _sight("NAME", "A SigLIP model on the hub, or its folder.")
+    vision_model: Annotated[str | None, _sight("NAME|DIR", VISION_MODEL_HELP)] = None,
+    no_vision: Annotated[
+        bool, _sight("", "Label with the model's own network alone.", "--no-vision")
+    ] = False,
+    reuse: Annotated[
+        str | None, _sight("DIR", "Reuse what was seen for this earlier --out.", "--from")
     ] = None,
     save_views: Annotated[
         str | None, _sight("DIR", "Also write the pictures that the vision model is shown.")
@@ -108,30 +113,20 @@ def predict(
     \b
     Examples:
       e3dpc predict room.ply --classes floor,wall,chair,plant --out labelled/
+      e3dpc predict room.ply --model model.e3dpc --classes printer --out labelled/
       e3dpc predict a.laz b.ply --model runs/my-scans --out labelled/ --view
       e3dpc predict tiles/ --model model.e3dpc --out labelled/ --only-classes hedge
     """
     from stages import predict as stage
-    from stages.artifacts.models import open_model
+    from stages.artifacts.models import model_with_classes
     from stages.clouds.read_options import ReadOptions
-    from stages.config.class_list import read_classes
-    from stages.model.protocol import Model, ModelOptions
-    from stages.model.sight_model import SightModel
+    from stages.model.protocol import ModelOptions
     from stages.runtime.device import pick_device
-    from stages.runtime.errors import InputError
 
-    model: Model
-    if classes is not None and model_path is None:
-        model = SightModel.of(read_classes(classes), vision_model, pick_device(device))
-    elif model_path is None or classes is not None:
-        raise InputError("Give either --model or --classes. To add a class to a model, use teach.")
-    elif vision_model or save_views:
-        raise InputError("--vision-model and --save-views go with --classes.")
-    else:
-        model = open_model(model_path, pick_device(device))
+    model = model_with_classes(model_path, classes, pick_device(device))
     options = stage.PredictOptions(
         ReadOptions(units, up, tuple(comma_list(columns))),
-        ModelOptions(tile_voxels, category, front, save_views),
+        ModelOptions(tile_voxels, category, front, not no_vision, vision_model, save_views),
         min_confidence=min_confidence,
         color=color,
         classification=classification,
@@ -139,6 +134,7 @@ def predict(
         laz=laz,
         view=view,
         force=force,
+        reuse=reuse,
     )
     batch = stage.predict(inputs, model, out, options, parse_shard(shard))
     card = model.card

@@ -29,6 +29,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on s
 Force = Annotated[bool, typer.Option("--force", help="Rerun even what is current.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 UNITS_HELP = "km, m, dm, cm, mm, ft, us-ft or in; or a horizontal and a vertical one, as in m,ft."
+VISION_MODEL_HELP = "A SigLIP model on the hub, or its folder."
 ShardText = Annotated[
     str | None,
     typer.Option(
@@ -82,6 +83,15 @@ class Shared:
             help="What training may know: names, described, transductive or published.",
         ),
     ] = None
+    vision: Annotated[
+        bool | None,
+        _setting(
+            "--vision/--no-vision",
+            metavar="",
+            help="Add a pretrained vision-language model. This is not the paper's task.",
+        ),
+    ] = None
+    vision_model: Annotated[str | None, _setting(metavar="NAME|DIR", help=VISION_MODEL_HELP)] = None
     preset: Annotated[
         str | None, _setting(metavar="NAME", help="default, quick, paper or paper-method.")
     ] = None
@@ -143,6 +153,8 @@ class Shared:
             "units",
             "up",
             "setting",
+            "vision",
+            "vision_model",
             "seed",
         )
         flags = {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -12,18 +12,16 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from stages import predict as predict_stage
-from stages.artifacts.models import open_model
+from stages.artifacts.models import model_with_classes
 from stages.clouds.cloud import Cloud
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.spool import spooled
-from stages.config.class_list import read_classes
 from stages.model import protocol
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.clicks_file import read_clicks
 from stages.model.model_file import write_model
 from stages.model.protocol import ModelOptions
-from stages.model.sight_model import SightModel
 from stages.outputs.labelling import Labelling
 from stages.runtime.device import find_device
 from stages.runtime.errors import InputError
@@ -46,19 +44,39 @@ class Prediction:
     """From 0 to 1, how much the whole cloud is like the training data, if that was measured."""
 
 
-def load(path: AnyPath, device: str = "auto") -> "Model":
-    """Open an exported model or a workdir. `device` is auto, cpu, cuda or cuda:N."""
-    with _apart_from_caller():
-        return Model(open_model(Path(path), find_device(device)))
+def load(
+    path: AnyPath,
+    device: str = "auto",
+    *,
+    classes: str | Sequence[str] | None = None,
+    vision: bool = True,
+    vision_model: AnyPath | None = None,
+) -> "Model":
+    """Open an exported model or a workdir. `device` is auto, cpu, cuda or cuda:N.
+
+    The other arguments are `--classes`, `--no-vision` and `--vision-model` of `e3dpc predict`.
+    """
+    return _model(Path(path), classes, vision, vision_model, device)
 
 
 def from_classes(
     classes: str | Sequence[str], vision_model: AnyPath | None = None, device: str = "auto"
 ) -> "Model":
     """Return a model that finds classes by sight, with no training, as `--classes` does."""
+    return _model(None, classes, True, vision_model, device)
+
+
+def _model(
+    path: Path | None,
+    classes: str | Sequence[str] | None,
+    vision: bool,
+    vision_model: AnyPath | None,
+    device: str,
+) -> "Model":
     name = None if vision_model is None else os.fspath(vision_model)
     with _apart_from_caller():
-        return Model(SightModel.of(read_classes(classes), name, find_device(device)))
+        model = model_with_classes(path, classes, find_device(device))
+        return Model(model.with_options(ModelOptions(vision=vision, vision_model=name)))
 
 
 class Model:

@@ -17,6 +17,7 @@ from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.scenes import training_split
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
+from stages.config.library import log_library_use
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
 from stages.model.card import ModelCard
 from stages.runtime.device import pick_device
@@ -40,6 +41,8 @@ def _work(job: Job) -> None:
     workdir, settings = job.workdir, job.settings
     device = pick_device(workdir.device)
     classifier = Classifier.restore(load_checkpoint(workdir, "train-classifier"), device)
+    if settings.library and settings.may_describe:
+        log_library_use(settings.unseen_classes)
     for entry, description in zip(settings.unseen_classes, settings.descriptions, strict=True):
         if description.text and not description.has_facts:
             log.warning(

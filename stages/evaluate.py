@@ -111,6 +111,7 @@ def _merge(job: Job, card: ModelCard, names: list[str]) -> None:
         "dataset": settings.table.name,
         "split": split,
         "setting": settings.result_setting,
+        "vision": settings.vision,
         "clicks_per_class": job.target.clicks,
         "seed": settings.seed,
         "scenes": len(names),

@@ -36,6 +36,7 @@ from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
 from stages.storage.files import replacing, write_bytes
 
+LOOKS_FOLDER = ".views"
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -50,6 +51,8 @@ class PredictOptions:
     laz: bool = False
     view: bool = False
     force: bool = False
+    reuse: str | None = None
+    """An earlier output folder, whose looks are read too."""
 
 
 @dataclass
@@ -69,7 +72,8 @@ def predict(
 
     What shards or a killed run have finished is kept, and counted in the result."""
     started, classified = time.time(), _classified_labels(model, options)
-    model = model.with_options(options.model)
+    stores = tuple(str(Path(folder, LOOKS_FOLDER)) for folder in (out, options.reuse) if folder)
+    model = model.with_options(replace(options.model, stores=stores))
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Give a folder.")
     inputs, unmatched = find_inputs(patterns, out)

@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from stages.artifacts.requirements import require_class_vectors
+from stages.artifacts.requirements import require_class_vectors, require_vision_model
 from stages.artifacts.stage import SCENE_STAGES, Target
 from stages.artifacts.workdir import Workdir
 from stages.storage.files import digest, write_json
@@ -24,6 +24,7 @@ def run(
 ) -> Path:
     """Return the folder of the usual split's evaluation."""
     workdir.require_stage("evaluate")
+    require_vision_model(workdir, force)
     # A forced run notes its progress, or each restart of a job would force every stage again.
     note, key = workdir.path / FORCED_FILE, digest(workdir.settings.model_dump(mode="json"))
     forced = json.loads(note.read_bytes()).get(key, []) if force and note.exists() else []

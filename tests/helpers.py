@@ -87,9 +87,7 @@ def states(workdir, *flags):
 
 
 def weights(workdir):
-    return {
-        path.parent.name: path.read_bytes() for path in workdir.glob("[!.]*/checkpoint.safetensors")
-    }
+    return {path.parent.name: path.read_bytes() for path in workdir.glob("[!.v]*/*.safetensors")}
 
 
 def fingerprints(workdir):
@@ -100,6 +98,12 @@ def fingerprints(workdir):
 
 def room(seed, density=25):
     return furnished_room(np.random.default_rng(seed), DEMO_IDS, density)
+
+
+def painted(ids):
+    """Return a colour for each id of the demo's, such that no two differ in brightness alone."""
+    shares = [(r, g, 3 - r - g) for r in range(4) for g in range(4 - r)]
+    return 30 + 70 * np.array(shares)[np.asarray(ids, int) % len(shares)]
 
 
 def write_ply(path, text=False, **fields):

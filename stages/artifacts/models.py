@@ -1,5 +1,7 @@
 """Opening the model that a path stands for: a workdir or an exported file."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -7,11 +9,20 @@ import torch
 from stages.artifacts.checkpoints import load_card, load_checkpoint, load_examples
 from stages.artifacts.latest_trial import require_latest_trial
 from stages.artifacts.stage import STAGES
+from stages.artifacts.views import workdir_viewer
 from stages.artifacts.workdir import SETTINGS_FILE, Workdir
+from stages.config.class_list import read_classes
+from stages.config.sections import DEFAULT_VISION_MODEL
 from stages.model.model_file import read_model
 from stages.model.protocol import Model
 from stages.model.scene_model import NETWORKS, SceneModel
+from stages.model.scene_sight import SceneSight
+from stages.model.sight_model import SightModel
 from stages.runtime.errors import InputError
+from stages.storage.checkpoint import Checkpoint
+from stages.vision.siglip import VisionModel
+from stages.vision.viewer import Viewer
+from stages.zero_shot.sight_fusion import SIGHT_FILE, SightFusion
 
 TRIAL_MODEL_FILE = "model.e3dpc"
 
@@ -34,4 +45,23 @@ def workdir_model(workdir: Workdir, device: torch.device) -> Model:
         if stage.checkpoint in NETWORKS
     }
     examples, inference = load_examples(workdir), workdir.settings.inference
-    return SceneModel.assemble(card, parts, examples, inference, device)
+    model = SceneModel.assemble(card, parts, examples, inference, device)
+    if not (workdir.settings.labels_with_sight and inference.vision):
+        return model
+    fusion = SightFusion.restore(Checkpoint.load(workdir.require("synthesize") / SIGHT_FILE))
+    return replace(model, sight=SceneSight(workdir_viewer(workdir, device), fusion))
+
+
+def model_with_classes(
+    path: Path | None, classes: str | Sequence[str] | None, device: torch.device
+) -> Model:
+    """Return the model at a path, one that finds the classes by sight, or one that does both."""
+    viewer = Viewer(VisionModel(DEFAULT_VISION_MODEL, device))
+    if classes is None:
+        if path is None:
+            raise InputError("Give --model, --classes or both.")
+        return open_model(path, device)
+    asked = read_classes(classes)
+    if path is None:
+        return SightModel.of(asked, viewer)
+    return open_model(path, device).with_classes(asked, viewer)

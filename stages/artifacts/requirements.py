@@ -28,3 +28,11 @@ def require_class_vectors(workdir: Workdir, force: bool = False) -> None:
     pending = force or workdir.status(Target("train-decoder")).state != "done"
     if pending and workdir.settings.unseen_classes:
         class_vectors(workdir.settings)
+
+
+def require_vision_model(workdir: Workdir, force: bool = False) -> None:
+    """Refuse now a vision model that a later stage could not load."""
+    if workdir.settings.vision and (force or workdir.status(Target("calibrate")).state != "done"):
+        from stages.artifacts.views import workdir_viewer  # It imports torch.
+
+        _ = workdir_viewer(workdir).model.network

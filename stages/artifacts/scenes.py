@@ -31,7 +31,12 @@ def read_scene(workdir: Workdir, name: str) -> Cloud:
 def training_split(workdir: Workdir) -> TrainingSplit:
     index = SceneIndex.of(workdir)
     scenes = {name: index.counts[name] for name in index.scenes("train")}
-    return TrainingSplit(workdir.settings, scenes, partial(read_scene, workdir))
+    split = TrainingSplit(workdir.settings, scenes, partial(read_scene, workdir))
+    if not workdir.settings.has_no_labels:
+        return split
+    from stages.artifacts.views import sight_labels  # It imports torch.
+
+    return replace(split, by_sight=sight_labels(workdir))
 
 
 def shared_with_train(workdir: Workdir, names: list[str]) -> int:

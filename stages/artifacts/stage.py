@@ -82,6 +82,7 @@ def _train_encoder(settings: Settings) -> Dependencies:
         "unseen ids": _unseen_ids(settings) if settings.encoder.reject_crops != "never" else [],
         "voxel_size": table.voxel_size,
         "channels": None if table.channels is None else list(table.channels),
+        "labels from sight": _sight_labels(settings) if settings.has_no_labels else None,
     }
 
 
@@ -99,7 +100,8 @@ def _synthesize(settings: Settings) -> Dependencies:
     pool = settings if has_pool else settings.defaults()
     return _sections(settings, "seed", "synthesis", "supervised_reference") | {
         "setting": "transductive" if has_pool else "not transductive",
-        "descriptions": _descriptions(settings) if has_pool else None,
+        "descriptions": _descriptions(settings) if has_pool or settings.vision else None,
+        "vision": [settings.vision_model, *settings.prompts] if settings.vision else None,
         "calibration.word_weight": pool.calibration.word_weight,
         "unseen ids": _unseen_ids(settings) if settings.supervised_reference else [],
     }
@@ -116,6 +118,11 @@ def _calibrate(settings: Settings) -> Dependencies:
 def _few_shot_evaluate(settings: Settings) -> Dependencies:
     names = [list(parts) for parts in (settings.table.categories or {}).values()]
     return _sections(settings, "finetune") | {"part names": names}
+
+
+def _sight_labels(settings: Settings) -> list[Any]:
+    entries = [entry.model_dump(mode="json", exclude={"ids"}) for entry in settings.seen_classes]
+    return [settings.vision_model, *entries]
 
 
 def _classes(settings: Settings) -> list[list[Any]]:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -36,18 +37,15 @@ def embed_texts(model_name: str, texts: Sequence[str]) -> np.ndarray:
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    try:
+    with loading(
+        f"The text model '{model_name}', needed for '{texts[0]}',",
+        "On an offline machine, give --text-model a folder, or use --word-vectors.",
+    ):
         is_bare = "/" not in model_name and not Path(model_name).is_dir()
         name = f"sentence-transformers/{model_name}" if is_bare else model_name
         folder = model_folder(name, REVISIONS.get(name))
         pooling = _pooling(folder)
         tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder)
-    except Exception as error:  # The hub client and each model format have their own errors.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"The text model '{model_name}', needed for '{texts[0]}', cannot be loaded: {cause} "
-            "On an offline machine, give --text-model a folder, or use --word-vectors."
-        ) from error
     vectors = []
     for text in texts:
         tokens = tokenizer(
@@ -56,6 +54,18 @@ def embed_texts(model_name: str, texts: Sequence[str]) -> np.ndarray:
         with torch.no_grad():
             vectors.append(POOLINGS[pooling](model(**tokens).last_hidden_state[0].float().numpy()))
     return unit_rows(np.array(vectors))
+
+
+@contextmanager
+def loading(subject: str, remedy: str) -> Iterator[None]:
+    """Name the pretrained model that cannot be loaded."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # The hub client and each model format have their own errors.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{subject} cannot be loaded: {cause} {remedy}") from error
 
 
 def model_folder(name: str, revision: str | None) -> Path:

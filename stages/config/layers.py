@@ -138,6 +138,8 @@ def _anchored(overrides: Layer) -> Layer:
         layer["unseen"] = [] if [name.lower() for name in names] == ["none"] else names
     if isinstance(pretrain := layer.get("pretrain"), dict) and pretrain.get("repository"):
         pretrain["repository"] = _absolute(pretrain["repository"])
+    if layer.get("vision_model"):
+        layer["vision_model"] = anchored_model(layer["vision_model"])
     vectors = layer.get("vectors")
     if isinstance(vectors, dict):
         if files := vectors.get("word_vectors"):
@@ -145,6 +147,11 @@ def _anchored(overrides: Layer) -> Layer:
             vectors["word_vectors"] = [_absolute(file) for file in files]
         elif "text_model" in vectors:
             vectors["word_vectors"] = []
-        if (model := vectors.get("text_model")) and Path(str(model)).is_dir():
-            vectors["text_model"] = _absolute(model)
+        if model := vectors.get("text_model"):
+            vectors["text_model"] = anchored_model(model)
     return layer
+
+
+def anchored_model(name: Any) -> Any:
+    """Return a pretrained model's name on the hub, or the absolute path of its folder."""
+    return _absolute(name) if Path(str(name)).is_dir() else name

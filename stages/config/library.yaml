@@ -2,21 +2,21 @@
 # Under each list of places, a name has synonyms, the keys of a description, and those of LibraryClass.
 - places: [indoor]
   classes:
-    floor: {synonyms: [flooring, carpet], above_floor: [0, 0.05], orientation: flat, common: true}
-    ceiling: {above_floor: [1.9, null], below_ceiling: [0, 0.15], orientation: flat, common: true}
-    wall: {synonyms: [partition wall], length: [1, null], height: [1.5, null], orientation: upright, common: true}
-    beam: {synonyms: [ceiling beam, girder], above_floor: [1.8, null], below_ceiling: [0, 0.8], length: [1.5, null], height: [0.1, 0.8]}
+    floor: {synonyms: [flooring, carpet], above_floor: [0, 0.05], orientation: flat, frequency: everywhere}
+    ceiling: {above_floor: [1.9, null], below_ceiling: [0, 0.15], orientation: flat, frequency: everywhere}
+    wall: {synonyms: [partition wall], length: [1, null], height: [1.5, null], orientation: upright, frequency: everywhere}
+    beam: {synonyms: [ceiling beam, girder], caption: ceiling beam, above_floor: [1.8, null], below_ceiling: [0, 0.8], length: [1.5, null], height: [0.1, 0.8]}
     column: {synonyms: [pillar], length: [0.2, 1], height: [1.5, null], orientation: upright}
-    door: {synonyms: [doorway], above_floor: [0, 2.3], length: [0.6, 2], height: [1.8, 2.3], orientation: upright, common: true}
-    window: {above_floor: [0.5, 2.9], length: [0.5, 5], height: [0.6, 2.5], orientation: upright, common: true}
+    door: {synonyms: [doorway], above_floor: [0, 2.3], length: [0.6, 2], height: [1.8, 2.3], orientation: upright, frequency: common}
+    window: {above_floor: [0.5, 2.9], length: [0.5, 5], height: [0.6, 2.5], orientation: upright, frequency: common}
     stairs: {synonyms: [staircase, steps], length: [1, null], width: [0.7, null]}
     railing: {synonyms: [handrail, banister], above_floor: [0, 1.3], length: [1, null]}
-    chair: {synonyms: [office chair, seat], above_floor: [0, 1.2], length: [0.4, 0.8], width: [0.4, 0.8], height: [0.6, 1.2], common: true}
+    chair: {synonyms: [office chair, seat], above_floor: [0, 1.2], length: [0.4, 0.8], width: [0.4, 0.8], height: [0.6, 1.2], frequency: common}
     armchair: {above_floor: [0, 1.1], length: [0.7, 1.1], width: [0.6, 1], height: [0.6, 1.1]}
     stool: {above_floor: [0, 0.85], length: [0.3, 0.5], width: [0.3, 0.5], height: [0.3, 0.85]}
     sofa: {synonyms: [couch], above_floor: [0, 1], length: [1.2, 3.5], width: [0.6, 1.8], height: [0.5, 1]}
     ottoman: {synonyms: [footstool], above_floor: [0, 0.5], length: [0.4, 1.2], width: [0.4, 0.8]}
-    table: {synonyms: [dining table], above_floor: [0.3, 0.85], length: [0.6, 4], width: [0.5, 1.8], common: true}
+    table: {synonyms: [dining table], above_floor: [0.3, 0.85], length: [0.6, 4], width: [0.5, 1.8], frequency: common}
     desk: {synonyms: [office desk], above_floor: [0, 0.85], length: [0.9, 3], width: [0.5, 1.8], covers: table}
     coffee table: {above_floor: [0, 0.55], length: [0.5, 1.4], width: [0.4, 0.9]}
     nightstand: {synonyms: [bedside table], above_floor: [0, 0.75], length: [0.3, 0.7], width: [0.3, 0.6]}
@@ -25,14 +25,14 @@
     crib: {synonyms: [cot], above_floor: [0, 1.1], length: [1.1, 1.5], width: [0.6, 0.8]}
     pillow: {synonyms: [cushion], above_floor: [0.3, 1.1], length: [0.3, 0.9], height: [0.1, 0.6]}
     blanket: {synonyms: [duvet], above_floor: [0.2, 0.9], length: [0.5, 2.3]}
-    cabinet: {synonyms: [cupboard, kitchen cabinet], above_floor: [0, 2.5], length: [0.4, 5], height: [0.5, 2.5], common: true}
+    cabinet: {synonyms: [cupboard, kitchen cabinet], above_floor: [0, 2.5], length: [0.4, 5], height: [0.5, 2.5], frequency: common}
     wardrobe: {synonyms: [closet], above_floor: [0, 2.5], length: [0.8, 3], height: [1.6, 2.5]}
     dresser: {synonyms: [chest of drawers], above_floor: [0, 1.4], length: [0.6, 1.8], width: [0.3, 0.6], height: [0.6, 1.4]}
     filing cabinet: {above_floor: [0, 1.5], length: [0.4, 1.2], height: [0.6, 1.5]}
     locker: {above_floor: [0, 2.1], length: [0.3, null], height: [1, 2.1]}
-    bookcase: {synonyms: [bookshelf, shelves], above_floor: [0, 2.5], length: [0.6, 5], height: [0.7, 2.5], common: true}
+    bookcase: {synonyms: [bookshelf, shelves], above_floor: [0, 2.5], length: [0.6, 5], height: [0.7, 2.5], frequency: common}
     storage rack: {synonyms: [pallet rack, shelving], length: [1, null], height: [1.5, null]}
-    board: {synonyms: [whiteboard, blackboard, bulletin board], above_floor: [0.7, 2.3], length: [0.6, 4], width: [0, 0.15], height: [0.5, 1.6], orientation: upright}
+    board: {synonyms: [whiteboard, blackboard, bulletin board], caption: whiteboard, above_floor: [0.7, 2.3], length: [0.6, 4], width: [0, 0.15], height: [0.5, 1.6], orientation: upright}
     picture: {synonyms: [painting, poster], above_floor: [0.8, 2.5], length: [0.2, 1.8], width: [0, 0.15], height: [0.2, 1.4], orientation: upright}
     mirror: {above_floor: [0.2, 2.3], length: [0.3, 2], width: [0, 0.15], orientation: upright}
     clock: {above_floor: [1.4, 3], length: [0.15, 0.6], height: [0.15, 0.6], orientation: upright}
@@ -95,7 +95,7 @@
     elevator: {synonyms: [lift], above_floor: [0, 2.5], length: [0.8, 2.5], height: [2, 2.5], orientation: upright}
     podium: {synonyms: [lectern], above_floor: [0, 1.3], length: [0.5, 1], height: [0.9, 1.3]}
     machine: {synonyms: [industrial machine], above_floor: [0, 4], length: [0.6, null]}
-    clutter: {synonyms: [otherfurniture, other furniture, miscellaneous objects], length: [0, 1.5], height: [0, 1.5], takes_the_rest: true, common: true}
+    clutter: {synonyms: [other, otherfurniture, other furniture, miscellaneous objects], length: [0, 1.5], height: [0, 1.5], takes_the_rest: true, frequency: common}
 - places: [indoor, street]
   classes:
     person: {synonyms: [pedestrian], above_floor: [0, 2], length: [0.3, 0.9], width: [0.2, 0.7], height: [1, 2]}
@@ -148,15 +148,16 @@
     tunnel: {length: [10, null], height: [3, null]}
 - places: [street, aerial]
   classes:
-    ground: {synonyms: [terrain, bare earth], above_floor: [0, 0.25], common: true}
+    ground: {synonyms: [terrain, bare earth], above_floor: [0, 0.25], frequency: common}
     road: {synonyms: [street, asphalt], above_floor: [0, 0.15], length: [5, null], orientation: flat, surface: smooth}
     parking: {synonyms: [parking lot, car park], above_floor: [0, 0.15], length: [5, null], orientation: flat, surface: smooth}
     grass: {synonyms: [lawn], above_floor: [0, 0.3]}
-    building: {synonyms: [house], above_floor: [1, null], length: [3, null], width: [2, null], surface: smooth, common: true}
-    tree: {synonyms: [high vegetation], above_floor: [1, null], length: [1, null], height: [2, null], surface: rough, common: true}
+    building: {synonyms: [house], above_floor: [1, null], length: [3, null], width: [2, null], surface: smooth, frequency: common}
+    tree: {synonyms: [high vegetation], above_floor: [1, null], length: [1, null], height: [2, null], surface: rough, frequency: common}
     vegetation: {synonyms: [foliage], above_floor: [0.2, null], surface: rough, covers: tree}
-    bush: {synonyms: [shrub, medium vegetation], above_floor: [0.2, 2.5], length: [0.5, null], height: [0.4, 2.5], surface: rough}
+    bush: {synonyms: [shrub], above_floor: [0.2, 2.5], length: [0.5, null], height: [0.4, 2.5], surface: rough}
     low vegetation: {above_floor: [0, 0.6]}
+    medium vegetation: {above_floor: [0.5, 1.8]}
     hedge: {above_floor: [0.2, 3], length: [2, null], width: [0.4, 2.5], height: [0.6, 3], surface: rough}
     fence: {above_floor: [0.1, 2.5], length: [2, null], width: [0, 0.6], height: [0.6, 2.5], orientation: upright}
     pole: {synonyms: [utility pole], above_floor: [0, 16], length: [0, 1], height: [2.5, 16]}

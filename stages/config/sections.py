@@ -17,6 +17,7 @@ from stages.config.dataset_file import (
 from stages.config.strict import OneOrMore, Strict
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+DEFAULT_VISION_MODEL = "google/siglip2-base-patch16-224"
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -207,6 +208,8 @@ class InferenceSettings(Strict):
 
     tile_voxels: int = Field(200_000, ge=1000)
     """The most voxels that a tile owns."""
+    vision: bool = True
+    """With `false`, a model that was trained under `--vision` labels with its own network alone."""
 
 
 class EmbeddingSettings(Levels):

@@ -15,7 +15,9 @@ from stages.config.dataset_file import (
     Units,
 )
 from stages.config.description import Description
+from stages.config.library import completed, plain, uses_library, with_the_rest
 from stages.config.sections import (
+    DEFAULT_VISION_MODEL,
     CalibrationSettings,
     ClassifierSettings,
     DecoderSettings,
@@ -30,6 +32,7 @@ from stages.config.sections import (
 from stages.config.strict import OneOrMore, Strict
 from stages.runtime.errors import unknown
 
+WITH_VISION = " + vision"
 BENCHMARKS = ("s3dis", "scannet", "semantickitti", "nuscenes")
 
 
@@ -52,6 +55,13 @@ class Settings(Strict):
     """The unseen classes, in place of those that the dataset marks."""
     setting: Literal["names", "described", "transductive", "published"] | None = None
     """[What training may know](settings.md#what-training-may-know)."""
+    library: bool = True
+    """Whether a class with no description takes [the library's](sight.md#the-library), where the
+    setting allows descriptions."""
+    vision: bool = False
+    """`--vision`: whether [a vision-language model](sight.md) adds its evidence."""
+    vision_model: str = DEFAULT_VISION_MODEL
+    """`--vision-model`: a SigLIP model for pictures of one fixed size, by hub name or folder."""
     seed: int = Field(1, ge=0, lt=2**32)
     """The seed of all randomness."""
     supervised_reference: Literal["seen only", "classifier on all", "full"] | None = None
@@ -83,15 +93,19 @@ class Settings(Strict):
         for name in self.unseen or ():
             if name.casefold() not in map(str.casefold, names):
                 raise ValueError(unknown("class", name, names))
-        if not self.scored_as_seen and not self.table.has_shapes:
-            raise ValueError("Every class is unseen, so there is nothing to train on.")
+        if self.has_no_labels and not (self.vision and self.setting == "transductive"):
+            raise ValueError(
+                "Every class is unseen, so there is nothing to train on. To learn from what a "
+                "vision model finds, give --setting transductive --vision."
+            )
         return self
 
     def defaults(self) -> "Settings":
         """Return the settings that these classes have when nothing is chosen."""
         table = self.table
-        plain = DatasetFile(name=table.name, classes=table.classes, categories=table.categories)
-        return Settings(dataset=self.dataset, table=plain)
+        bare = DatasetFile(name=table.name, classes=table.classes, categories=table.categories)
+        kept = self.model_dump(include={"setting", "vision"}) if self.has_no_labels else {}
+        return Settings(dataset=self.dataset, table=bare, unseen=self.unseen, **kept)
 
     def _is_unseen(self, entry: ClassEntry) -> bool:
         if self.unseen is None:
@@ -119,6 +133,11 @@ class Settings(Strict):
             raise ValueError(
                 "The pyramid encoder, novelty, segments and 'transductive' need encoder.geometry."
             )
+        if self.vision and (self.calibration.method != "novelty" or self.supervised_reference):
+            raise ValueError(
+                "--vision needs calibration.method=novelty, and is no part of a supervised "
+                "reference."
+            )
         return self
 
     @property
@@ -126,9 +145,21 @@ class Settings(Strict):
         return [entry for entry in self.table.classes if entry.ids and not self._is_unseen(entry)]
 
     @property
+    def has_no_labels(self) -> bool:
+        """Whether no class of scenes is seen, so that all training labels come from sight."""
+        return not self.scored_as_seen and not self.table.has_shapes
+
+    @property
+    def labels_with_sight(self) -> bool:
+        """Whether sight has a say in the model's labels. Only true labels can show how much."""
+        return self.vision and not self.has_no_labels
+
+    @property
     def seen_classes(self) -> list[ClassEntry]:
         """The classes whose labels the encoder trains on."""
         withheld = [entry for entry in self.table.classes if self._is_unseen(entry)]
+        if self.has_no_labels:
+            return with_the_rest(withheld)
         return self.scored_as_seen + (withheld if self.supervised_reference == "full" else [])
 
     @property
@@ -147,22 +178,41 @@ class Settings(Strict):
     @property
     def knowledge(self) -> str:
         """What training may know: `setting`, or else this dataset's default."""
-        has_any = any(entry.description for entry in self.unseen_classes)
+        has_any = any(map(self._description, self.unseen_classes))
         return self.setting or (
             "described" if has_any and self.dataset not in BENCHMARKS else "names"
         )
 
     @property
     def result_setting(self) -> str:
-        """The name under which results go. A reference is no zero-shot result."""
-        reference = self.supervised_reference
-        return f"supervised reference: {reference}" if reference else self.knowledge
+        """The name under which results go. Neither a reference nor a result with vision is one of
+        the paper's task."""
+        if reference := self.supervised_reference:
+            return f"supervised reference: {reference}"
+        return self.knowledge + (WITH_VISION if self.vision else "")
+
+    @property
+    def may_describe(self) -> bool:
+        return self.knowledge in ("described", "transductive")
 
     @property
     def descriptions(self) -> list[Description]:
         """The description of each unseen class. It is empty where the setting does not allow it."""
-        allowed = self.knowledge in ("described", "transductive")
-        return [(allowed and entry.description) or Description() for entry in self.unseen_classes]
+        own = map(self._description, self.unseen_classes)
+        return [(self.may_describe and description) or Description() for description in own]
+
+    def _description(self, entry: ClassEntry) -> Description | None:
+        if self.library and uses_library(entry):
+            text = entry.description.text if entry.description else ""
+            return completed(entry).description.model_copy(update={"text": text})
+        return entry.description
+
+    @property
+    def prompts(self) -> list[str]:
+        """What the vision model is asked for, for each class."""
+        if self.library and self.may_describe:
+            return [completed(entry).prompt for entry in self.classes]
+        return [plain(entry.word or entry.name) for entry in self.classes]
 
     @property
     def class_texts(self) -> list[list[str]]:

@@ -31,7 +31,7 @@ def list_scenes(source: Path, settings: Settings) -> Listing:
                 raise InputError(f"{settings.dataset}: '{pattern}' matches no cloud in {source}.")
             found.setdefault(split.lower(), set()).update(paths)
     names = _scene_names(set().union(*found.values()), source)
-    # Only a split to submit may be without labels.
+    # Only a split to submit may be without labels, unless training needs none.
     labelled = set().union(*(paths for split, paths in found.items() if split != "test"))
     read = partial(
         _read,
@@ -45,7 +45,9 @@ def list_scenes(source: Path, settings: Settings) -> Listing:
     )
     return Listing(
         {
-            name: SceneSource(_files(p), partial(read, p, p in labelled))
+            name: SceneSource(
+                _files(p), partial(read, p, p in labelled and not settings.has_no_labels)
+            )
             for p, name in names.items()
         },
         {split: sorted(names[path] for path in paths) for split, paths in found.items()},

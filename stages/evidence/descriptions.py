@@ -21,7 +21,8 @@ from stages.geometry.voxels import FLATNESS_INPUT, depth_below_top, roughness
 PART_SLACK, TOO_SMALL_SLACK, TOO_LARGE_SLACK = 0.15, 0.3, 0.5
 """How far past a bound, as a share of it, the fit falls to 0.6. Scans show objects only in part."""
 NOT_TOUCHING, NOT_RESEMBLING = 0.3, 0.1
-NOT_AN_OBJECT = 0.02
+NOT_AN_OBJECT = LEAST_PART_FIT = 0.02
+LEAST_OBJECT_FIT = 0.05
 TOUCHING_LINKS = 3
 
 
@@ -41,12 +42,18 @@ def fit_description(
     """Score one description against a tile. Labelling and pseudo-labelling both use this."""
     part = part_fit(Measures(observation.tile), description)
     whole = _object_fit(observation, description, observation.candidates & (part > 0.5), seen_names)
-    likeness = np.ones_like(part)
-    if alike := _labels(description.resembles, seen_names):
-        regions = observation.tile.partition.regions
-        share = averaged_over(observation.resemblance[:, alike].sum(axis=1), regions)
-        likeness = NOT_RESEMBLING + (1 - NOT_RESEMBLING) * share
-    return DescriptionFit(part, whole, likeness)
+    return DescriptionFit(part, whole, likeness(observation, description, seen_names))
+
+
+def likeness(
+    observation: Observation, description: Description, seen_names: Sequence[str]
+) -> np.ndarray:
+    """Return how much each of the (V,) voxels' regions looks like what the thing resembles."""
+    regions = observation.tile.partition.regions
+    if not (alike := _labels(description.resembles, seen_names)):
+        return np.ones(len(regions), np.float32)
+    share = averaged_over(observation.resemblance[:, alike].sum(axis=1), regions)
+    return NOT_RESEMBLING + (1 - NOT_RESEMBLING) * share
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from stages.config.dataset_file import ClassEntry
-from stages.config.description import Description
-from stages.config.library import LibraryClass, Place, library, look_up, plain
-from stages.evidence.descriptions import Measures, least_size_fit, part_fit, surface_fit
-from stages.geometry.partition import SegmentedTile
+from stages.config.library import (
+    LibraryClass,
+    Place,
+    completed,
+    known_class,
+    library,
+)
+from stages.evidence.descriptions import (
+    LEAST_OBJECT_FIT,
+    LEAST_PART_FIT,
+    Measures,
+    least_size_fit,
+    part_fit,
+    surface_fit,
+)
 from stages.geometry.segments import segment_means
+from stages.vision.siglip import VisionModel
+from stages.vision.viewer import Looks
 
-SHARPNESS = 70.0
+SHARPNESS = 100.0
 """From a cosine to a logit."""
 RARE_LOGIT = -4.0
 """The prior of a class that was not asked for and is not common."""
-LEAST_PART_FIT, LEAST_OBJECT_FIT = 0.02, 0.05
+EVERYWHERE_LOGIT = 0.5
 OBJECT_ROUNDS = 3
 
 
@@ -38,55 +50,36 @@ class Contenders:
 
     @classmethod
     def of(cls, asked: Sequence[ClassEntry], place: Place) -> "Contenders":
-        own, known = [_completed(entry) for entry in asked], [_known(entry) for entry in asked]
+        own, known = list(map(completed, asked)), list(map(known_class, asked))
         others = [entry for entry in library() if place in entry.places and entry not in known]
         covered = {entry.covers for entry in own}
-        priors = [0 if e.common and e.words[0] not in covered else RARE_LOGIT for e in others]
+        priors = [EVERYWHERE_LOGIT * (e.frequency == "everywhere") for e in (*own, *others)]
+        for column, entry in enumerate(others, len(own)):
+            if entry.frequency == "rare" or entry.words[0] in covered:
+                priors[column] = RARE_LOGIT
         rest = next((label for label, entry in enumerate(own) if entry.takes_the_rest), -1)
         return cls(
             (*own, *others),
-            np.array([0] * len(own) + priors, np.float32),
+            np.array(priors, np.float32),
             np.array([*range(len(own)), *[rest] * len(others)]),
         )
 
-    @property
-    def words(self) -> list[str]:
-        return [entry.words[0] for entry in self.classes]
-
-    def probabilities(self, tile: SegmentedTile, cosines: np.ndarray) -> np.ndarray:
-        """Return (R, K) probabilities, from the (R, K) cosines of the regions with the words."""
+    def probabilities(
+        self, looks: Looks, model: VisionModel, bias: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Return the regions' (R, K) probabilities. `bias` is added to their logits."""
+        tile, words = looks.tile, model.word_vectors([entry.prompt for entry in self.classes])
         regions, measures = tile.partition.regions, Measures(tile)
-        logits = SHARPNESS * cosines + self.priors
+        logits = SHARPNESS * looks.vectors @ words.T + self.priors + bias
         for column, entry in zip(logits.T, self.classes, strict=True):
             fit = part_fit(measures, entry.description) * surface_fit(measures, entry.surface)
             column += np.log(LEAST_PART_FIT + segment_means(fit, regions))
-        links = tile.region_links.tocoo()
         # A class that makes too small an object gives way, and the next is tried.
         for _ in range(OBJECT_ROUNDS):
-            best, joined = logits.argmax(axis=1), links.copy()
-            joined.data *= best[links.row] == best[links.col]
-            joined.eliminate_zeros()
-            objects = connected_components(joined, directed=False)[1]
+            objects = tile.objects(best := logits.argmax(axis=1))
             sizes = measures.sizes(objects[regions])
             for label in np.unique(best):
                 fit = least_size_fit(sizes, self.classes[label].description, tile.voxel_size)
                 rows = best == label
                 logits[rows, label] += np.log(np.maximum(fit[objects[rows]], LEAST_OBJECT_FIT))
         return softmax(logits, axis=1)
-
-
-def uses_library(entry: ClassEntry) -> bool:
-    """Return whether a class has no facts of its own, and takes those of the library."""
-    return _known(entry) is not None and not (entry.description and entry.description.has_facts)
-
-
-def _known(entry: ClassEntry) -> LibraryClass | None:
-    return look_up(entry.word or entry.name) or look_up(entry.name)
-
-
-def _completed(entry: ClassEntry) -> LibraryClass:
-    """Return a user's class, with whatever the library adds to it."""
-    known, word = _known(entry), plain(entry.word or entry.name)
-    if known and uses_library(entry):
-        return known if known.takes_the_rest else known.model_copy(update={"words": (word,)})
-    return LibraryClass(words=(word,), places=(), description=entry.description or Description())

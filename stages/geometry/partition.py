@@ -5,17 +5,21 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from stages.geometry.graph import VoxelGraph
 from stages.geometry.grid import unit_rows
 from stages.geometry.principal_axes import principal_axes
-from stages.geometry.segments import Borders, membership, segment
+from stages.geometry.segments import Borders, averaged_over, membership, segment, segment_means
 from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels
 
 PATCH_PRICE, REGION_PRICE = 0.15, 0.4
 """What one link of a border costs. A higher price gives larger segments."""
 CHANNEL_WEIGHT = 0.3
 REGION_FEATURE_WEIGHT = 0.6
+TINT_WEIGHT = 6
+PLANE_VOXELS, PLANE_RATIO = 200, 8
+"""A wall is upright, has this many voxels, and is this many times as wide as it is thick."""
 NORMAL_NEIGHBOURS = 12
 CACHED_ROWS = 1024
 
@@ -70,6 +74,20 @@ class Surface:
         regions = segment(sums, np.bincount(patches), borders, REGION_PRICE)[0]
         return Partition(patches, regions[patches])
 
+    def split_by_tint(self, regions: np.ndarray, xyz: np.ndarray, color: np.ndarray) -> np.ndarray:
+        """Return (V,) regions in which walls are cut where their (V, 3) colour changes its
+        tint. A board or a door in a wall shows by little else, and shadows have no tint."""
+        offsets = xyz - averaged_over(xyz, regions)
+        moments = segment_means((offsets[:, :, None] * offsets[:, None]).reshape(-1, 9), regions)
+        spreads, axes = np.linalg.eigh(moments.reshape(-1, 3, 3))
+        is_wall = (np.bincount(regions) >= PLANE_VOXELS) & (abs(axes[:, 2, 0]) < 0.5)
+        is_wall &= spreads[:, 1] > PLANE_RATIO**2 * spreads[:, 0]
+        tint = TINT_WEIGHT * (color - color.mean(axis=1, keepdims=True)) * is_wall[regions, None]
+        first, second, links = self.borders.first, self.borders.second, self.borders.links
+        inner = regions[first] == regions[second]
+        borders = Borders(first[inner], second[inner], links[inner])
+        return segment(tint, np.ones(len(regions)), borders, REGION_PRICE)[0]
+
 
 @dataclass(frozen=True)
 class SegmentedTile:
@@ -85,3 +103,10 @@ class SegmentedTile:
         """The (R, R) sums of the links between the regions' voxels."""
         members = membership(self.partition.regions)
         return sparse.csr_array(members @ self.graph.links @ members.T)
+
+    def objects(self, labels: np.ndarray) -> np.ndarray:
+        """Return the (R,) number of each region's connected group with the same (R,) label."""
+        links = self.region_links.tocoo(copy=True)
+        links.data *= labels[links.row] == labels[links.col]
+        links.eliminate_zeros()
+        return connected_components(links, directed=False)[1]

@@ -32,6 +32,10 @@ def caveats(metrics: dict[str, Any]) -> list[str]:
             f"NOT A HELD-OUT SCORE: {shared} of the {metrics['scenes']} scenes in "
             f"'{metrics['split']}' are also training scenes."
         )
+    if metrics.get("vision"):
+        notes.append(
+            "NOT THE PAPER'S TASK: the vision model has seen these classes in photographs."
+        )
     if metrics["miou"] is None:
         notes.append("This split has no labelled point, so nothing was scored.")
     elif absent := metrics["absent_classes"]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from stages.clouds.read_options import Conventions, ReadOptions
 from stages.config.dataset_file import MAX_CLASSES, ClassEntry
-from stages.config.settings import Settings
+from stages.config.settings import WITH_VISION, Settings
 from stages.runtime.errors import InputError
 
 FIRST_FREE_ID = 64
@@ -60,15 +60,27 @@ class ModelCard(BaseModel):
             taken_ids=taken,
         )
 
-    def with_class(self, name: str) -> "ModelCard":
-        """Return a card that has this class, under the next free id if it is new."""
+    def with_class(self, name: str, wanted_id: int | None = None) -> "ModelCard":
+        """Return a card that has this class. A new one gets that id, or else the next free one."""
         if self.label_of(name) is not None:
             return self
         if len(self.names) >= MAX_CLASSES:
             raise InputError(f"'{name}' would give the model more than {MAX_CLASSES} classes.")
-        id_ = next(_free_ids(self.taken_ids))
+        if wanted_id in self.ids:
+            holder = self.names[self.ids.index(wanted_id)]
+            raise InputError(f"'{name}' cannot have the id {wanted_id}, which '{holder}' has.")
+        id_ = next(_free_ids(self.taken_ids)) if wanted_id is None else wanted_id
         added = {"names": name, "ids": id_, "taken_ids": id_}
         return self.model_copy(update={k: (*getattr(self, k), v) for k, v in added.items()})
+
+    def with_sight(self, classes: Sequence[ClassEntry]) -> "ModelCard":
+        """Return a card that has these classes too, and says that a vision model finds them."""
+        stated = (id_ for entry in classes for id_ in entry.ids)
+        setting = self.setting.removesuffix(WITH_VISION) + WITH_VISION * (self.seen_count > 0)
+        card = self.model_copy(update={"setting": setting, "taken_ids": (*self.taken_ids, *stated)})
+        for entry in classes:
+            card = card.with_class(entry.name, entry.ids[0] if entry.ids else None)
+        return card
 
     def reading(self, options: ReadOptions) -> ReadOptions:
         """Return a user's options for reading files, over the model's conventions."""

@@ -1,6 +1,6 @@
 """A fine-tuned segmenter as `predict` uses it, and as it is stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from scipy.special import entr
 from stages.clouds.cloud import Cloud
 from stages.clouds.frame import axis_name, axis_vector
 from stages.clouds.source import CHUNK
+from stages.config.dataset_file import ClassEntry
 from stages.config.sections import EmbeddingSettings
 from stages.few_shot.segmenter import Segmenter
 from stages.model.card import ModelCard
@@ -24,6 +25,7 @@ from stages.shapes.sample import Sample
 from stages.shapes.shape import normalised
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.migrations import FORMAT_VERSION, migrated
+from stages.vision.viewer import Viewer
 
 MAX_POINTS = 20_000_000
 
@@ -54,9 +56,13 @@ class PartModel:
         return cls(card, segmenter)
 
     def with_options(self, options: ModelOptions) -> "PartModel":
+        options.refuse_sight()
         known = self.segmenter.known_categories
         category = find_category(options.category, known) if options.category else None
         return replace(self, category=category, front=axis_name(options.front or "+x"))
+
+    def with_classes(self, classes: Sequence[ClassEntry], viewer: Viewer) -> "PartModel":
+        raise InputError("--classes is for models of scenes, not of shapes.")
 
     def predict(
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None

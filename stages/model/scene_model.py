@@ -1,6 +1,6 @@
 """The model of scenes. It labels a tile in two steps: prepare, which is slow, and decide."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +9,14 @@ import numpy as np
 import torch
 
 from stages.clouds.cloud import Cloud
+from stages.config.dataset_file import ClassEntry
+from stages.config.library import log_library_use
 from stages.config.sections import InferenceSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
 from stages.evidence.clicks import ClickSource
 from stages.evidence.examples import Examples
+from stages.evidence.novelty import normal_scores
 from stages.evidence.source import observe
 from stages.geometry.voxels import Voxels, VoxelTile, voxel_tiles
 from stages.model.card import ModelCard
@@ -21,12 +24,16 @@ from stages.model.clicked_cloud import ClickedCloud
 from stages.model.misfit import LEAST_VOXELS, SUSPICIOUS, FitTest, as_fit
 from stages.model.prediction import RECORD, CloudPrediction, blank_predictions
 from stages.model.profile import Profile
-from stages.model.protocol import Advance, ModelOptions
+from stages.model.protocol import NEEDS_VISION, Advance, ModelOptions
+from stages.model.scene_sight import SceneSight
 from stages.model.suitability import check_cloud
 from stages.model.teaching import Clicks, ClickSample, click_samples, with_clicks
 from stages.runtime.allocator import release_freed_memory
+from stages.runtime.errors import InputError
+from stages.runtime.progress import log
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.migrations import FORMAT_VERSION, Kind, migrated
+from stages.vision.viewer import Looks, Viewer
 from stages.zero_shot.calibration.protocol import Calibration
 from stages.zero_shot.catalog import CALIBRATIONS
 from stages.zero_shot.classifier import Classifier
@@ -44,6 +51,7 @@ class PreparedTile:
     encoded: EncodedTile
     novelty: np.ndarray
     """(V,)"""
+    looks: Looks | None = None
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,34 @@ class SceneModel:
     """What the classifier learnt from. Teaching adds to them."""
     inference: InferenceSettings
     clicks: Clicks = field(default_factory=Clicks.none)
+    sight: SceneSight | None = None
 
     def with_options(self, options: ModelOptions) -> "SceneModel":
-        return replace(self, inference=options.for_scenes(self.inference))
+        inference, sight = options.for_scenes(self.inference), self.sight
+        if sight and not inference.vision:
+            if sight.named:
+                raise InputError(NEEDS_VISION)
+            sight = None
+        if not sight:
+            options.refuse_sight()
+        return replace(self, inference=inference, sight=sight and sight.with_options(options))
+
+    def with_classes(self, classes: Sequence[ClassEntry], viewer: Viewer) -> "SceneModel":
+        """Return a model that also finds these classes, by sight alone. It uses the viewer unless
+        it has one."""
+        if not self.backbone.spec.geometry:
+            raise InputError("--classes needs a model that was trained with encoder.geometry.")
+        card, sight = self.card.with_sight(classes), self.sight or SceneSight(viewer)
+        named = {entry.name: entry for entry in sight.named}
+        for entry in classes:
+            if (label := card.label_of(entry.name)) is not None and label >= card.seen_count:
+                named[card.names[label]] = entry.model_copy(update={"name": card.names[label]})
+            else:
+                log.info("The model was trained on '%s', and finds it as before.", entry.name)
+        log_library_use(named.values())
+        inference = self.inference.model_copy(update={"vision": True})
+        sight = replace(sight, named=tuple(named.values()))
+        return replace(self, card=card, inference=inference, sight=sight)
 
     def predict(
         self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
@@ -83,17 +116,18 @@ class SceneModel:
         self, cloud: Cloud, wanted: np.ndarray | None = None
     ) -> Iterator[tuple[VoxelTile, PreparedTile, float]]:
         """Check a cloud, and yield each tile, its preparation and its misfit. With `wanted`, only
-        the tiles that own one of those rows come."""
+        the tiles that own one of those rows come, and the vision model does not look at them."""
         check_cloud(cloud, self.backbone)
-        test, is_cleared = self._fit_test, False
-        for tile in voxel_tiles(cloud, self.backbone.spec, self.inference.tile_voxels, wanted):
+        test, is_cleared, spec = self._fit_test, False, self.backbone.spec
+        viewer = self.sight.viewer_of(cloud, spec) if self.sight and wanted is None else None
+        for tile in voxel_tiles(cloud, spec, self.inference.tile_voxels, wanted):
             prepared, misfit = self.prepare(tile.voxels), 0.0
             if test:
                 misfit = test.misfit(tile.voxels, self.calibration.mean_novelty(prepared.novelty))
                 if misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS and not is_cleared:
                     test.refuse_misfit(cloud)
                     is_cleared = True
-            yield tile, prepared, misfit
+            yield tile, replace(prepared, looks=viewer.look(tile) if viewer else None), misfit
             del prepared
 
     @cached_property
@@ -120,6 +154,11 @@ class SceneModel:
         outputs = self.classifier.outputs(tile.encoded.features, len(self.card.names))
         outputs = replace(outputs, clicks=self.clicks.sole_counts(self.examples))
         scores, uncertainty = self.calibration.scores(tile.encoded, tile.novelty, outputs)
+        if self.sight and tile.looks:
+            observation = replace(observe(tile.encoded), novelty=normal_scores(uncertainty))
+            scores = self.sight.rescored(
+                _positive(scores), tile.looks, observation, outputs, self.card
+            )
         if len(self.clicks.labels):
             scores = self._corrected(scores, tile)
         predictions = blank_predictions(len(scores), None)
@@ -164,8 +203,7 @@ class SceneModel:
             clicks.labels, clicks.features[:, 0], clicks.features[:, 1], mean, spread
         )
         ratio = likelihood_ratio([source], observe(tile.encoded), np.arange(scores.shape[1]))
-        # The paper's calibration leaves some scores below zero.
-        return (scores - scores.min(axis=1, keepdims=True).clip(max=0) + LEAST_SCORE) * ratio
+        return (_positive(scores) + LEAST_SCORE) * ratio
 
     def shape_up(self, cloud: Cloud) -> None:
         return None
@@ -178,13 +216,17 @@ class SceneModel:
             "clicks": self.clicks.checkpoint(),
             "examples": Checkpoint.of_arrays(self.examples.arrays(), {}),
         }
+        if self.sight:
+            parts["sight"] = self.sight.checkpoint()
         tensors = {f"{part}.{k}": t for part in parts for k, t in parts[part].tensors.items()}
         facts = {
             "format_version": FORMAT_VERSION,
             "card": self.card.model_dump(),
             "inference": self.inference.model_dump(),
         }
-        return Checkpoint(tensors, facts | {part: parts[part].facts for part in NETWORKS})
+        return Checkpoint(
+            tensors, facts | {name: part.facts for name, part in parts.items() if part.facts}
+        )
 
     @classmethod
     def restore(cls, whole: Checkpoint, path: Path, device: torch.device) -> "SceneModel":
@@ -198,7 +240,10 @@ class SceneModel:
         examples = Examples.of_arrays(Checkpoint(whole.under("examples"), {}).arrays())
         clicks = migrated("clicks", Checkpoint(whole.under("clicks"), {}), version, path)
         model = cls.assemble(card, parts, examples, InferenceSettings(**facts["inference"]), device)
-        return replace(model, clicks=Clicks.restore(clicks))
+        sight = None
+        if "sight" in facts:
+            sight = SceneSight.restore(Checkpoint(whole.under("sight"), facts["sight"]), device)
+        return replace(model, clicks=Clicks.restore(clicks), sight=sight)
 
     @classmethod
     def assemble(
@@ -215,3 +260,8 @@ class SceneModel:
         calibration = method.restore(parts["calibration"], classifier)
         backbone = Backbone.restore(parts["encoder"], device)
         return cls(card, backbone, classifier, calibration, examples, inference)
+
+
+def _positive(scores: np.ndarray) -> np.ndarray:
+    """Return (V, classes) scores without the negative ones that the paper's calibration leaves."""
+    return scores - scores.min(axis=1, keepdims=True).clip(max=0)

@@ -34,8 +34,22 @@ def _without_clicks(checkpoint: Any) -> Any:
     return checkpoint.of_arrays(arrays, {})
 
 
-FORMAT_VERSION = 2
-STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {("clicks", 1): _without_clicks}
+def _without_library(document: Any) -> Any:
+    """Up to format 2, no class took the library's description. A run that it would change stays
+    as it was."""
+    settings = document["settings"]
+    is_benchmark = settings["dataset"] in ("s3dis", "scannet", "semantickitti", "nuscenes")
+    setting = settings["setting"] or ("names" if is_benchmark else "described")
+    if setting in ("described", "transductive"):
+        settings["library"] = False
+    return document
+
+
+FORMAT_VERSION = 3
+STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {
+    ("clicks", 1): _without_clicks,
+    ("settings", 2): _without_library,
+}
 """From a kind of content and its version to a function that returns it in the next version. A
 kind that a version left unchanged has no entry."""
 

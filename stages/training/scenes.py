@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.config.dataset_file import ClassEntry
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError
 from stages.runtime.sampling import evenly_spaced
@@ -37,6 +38,12 @@ class TrainingSplit:
     """Each scene's name, in order, with its number of points by label id."""
     read: Callable[[str], Cloud]
     """Returns a whole scene with all its labels. Only what the setting allows may call it."""
+    by_sight: Callable[[Cloud], np.ndarray] | None = None
+    """Gives a scene's (N,) labels, if the dataset has no seen class."""
+
+    def labels(self, cloud: Cloud, classes: Sequence[ClassEntry]) -> np.ndarray:
+        """Return each point's (N,) position in `classes`, or -1."""
+        return self.by_sight(cloud) if self.by_sight else cloud.labels(classes)
 
     @property
     def names(self) -> list[str]:
@@ -44,6 +51,8 @@ class TrainingSplit:
 
     def seen_scene_numbers(self, limit: int) -> list[int]:
         """Return the places of at most `limit` of the scenes that have a seen point."""
+        if self.by_sight:
+            return evenly_spaced(list(range(len(self.scenes))), limit)
         ids = [str(id_) for entry in self.settings.seen_classes for id_ in entry.ids]
         counts = self.scenes.values()
         numbers = [n for n, own in enumerate(counts) if not own.keys().isdisjoint(ids)]
@@ -60,7 +69,7 @@ class TrainingSplit:
         names = self.names
         for number in numbers:
             cloud = self.read(names[number])
-            labels = cloud.labels(self.settings.seen_classes)
+            labels = self.labels(cloud, self.settings.seen_classes)
             rows = np.flatnonzero(labels >= 0)
             yield SeenScene(number, replace(cloud.take(rows), ids=None), labels[rows], rows)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.clouds.source import CHUNK
 from stages.config.library import Place
 from stages.geometry.grid import group_by_cell, group_max
 from stages.geometry.input_spec import infer_input_spec
@@ -16,8 +17,10 @@ ROOM_WIDTH, ROOM_HEIGHT = 15.0, (1.9, 8.0)
 """Metres. A wider cloud is indoors only if most of it has a ceiling."""
 
 
-def recognise(sample: Cloud) -> tuple[Place, InputSpec]:
-    """Return the kind of place that finite points show, and how to voxelise it."""
+def recognise(cloud: Cloud) -> tuple[Place, InputSpec]:
+    """Return the kind of place that a cloud's first points show, and how to voxelise it."""
+    sample = cloud.take(slice(CHUNK))
+    sample = sample.take(sample.finite())
     spec, xyz = infer_input_spec([sample]), sample.xyz
     width = np.subtract(*np.quantile(xyz[:, :2], [0.99, 0.01], axis=0)).max()
     place: Place = "aerial"
@@ -26,7 +29,12 @@ def recognise(sample: Cloud) -> tuple[Place, InputSpec]:
             place = "indoor"
         elif "returns" not in spec.channels:
             place = "street"
-    return place, replace(spec, voxel_size=max(VOXEL_SIZES[place], spec.voxel_size / 2))
+    return place, replace(spec, voxel_size=voxel_size(place, spec.voxel_size))
+
+
+def voxel_size(place: Place, inferred: float) -> float:
+    """Return the size of voxels to look at. A sparse cloud needs larger ones than is usual."""
+    return max(VOXEL_SIZES[place], inferred / 2)
 
 
 def _roofed_share(xyz: np.ndarray) -> float:

@@ -25,6 +25,7 @@ class Camera:
     """Radians, from +x and from the horizon."""
     nearest: float
     """What is nearer is cut away, so that a camera may stand behind a wall or over a ceiling."""
+    farthest: float
 
     def project(self, xyz: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the rows of the (N, 3) points in view, their pixels, and their depths."""
@@ -34,9 +35,8 @@ class Camera:
         axes = np.array([right, np.cross(forward, right), forward], np.float32)
         x, y, depth = axes @ (xyz - self.position.astype(np.float32)).T
         reach = depth * np.float32(np.tan(FIELD_OF_VIEW / 2))
-        rows = np.flatnonzero(
-            (depth > self.nearest) & (np.maximum(abs(x), abs(y)) < 0.9999 * reach)
-        )
+        in_range = (self.nearest < depth) & (depth < self.farthest)
+        rows = np.flatnonzero(in_range & (np.maximum(abs(x), abs(y)) < 0.9999 * reach))
         column, line = ((size / 2 * (1 + v[rows] / reach[rows])).astype(int) for v in (x, y))
         return rows, line * size + column, depth[rows]
 
@@ -49,9 +49,6 @@ class Splats:
     """(N,) the distance between the points around each."""
     color: np.ndarray
     """(N, 3) from 0 to 1."""
-
-    def take(self, rows: np.ndarray) -> "Splats":
-        return Splats(self.xyz[rows], self.spacing[rows], self.color[rows])
 
 
 class ZBuffer:

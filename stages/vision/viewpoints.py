@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from stages.config.library import Place
 from stages.geometry.grid import group_by_cell, group_means
@@ -21,20 +20,17 @@ POSES = {
 """The height that a camera looks at, and its pitch in degrees."""
 CUT_AWAY = 0.45
 PREVIEW_PIXELS = 48
-VOXELS_PER_VIEW, ROOM_VIEWS, LEAST_VOXELS = 2500, 12, 500
+VOXELS_PER_VIEW, ROOM_VIEWS, LEAST_VOXELS = 3600, 12, 500
 """Even a small room needs this many views, but no view is spent on fewer voxels than this."""
 SECOND_LOOK = 0.4
 """What seeing a surface once more is worth."""
 
 
-def in_range(tree: KDTree, camera: Camera, place: Place) -> np.ndarray:
-    """Return the rows of a tree of (N, 2) places that are near enough to be drawn."""
-    reach = FARTHEST * BEST_DISTANCE[place]
-    return np.array(tree.query_ball_point(camera.position[:2], reach, return_sorted=False), int)
+def choose_cameras(voxels: np.ndarray, areas: np.ndarray, place: Place) -> list[Camera]:
+    """Return cameras, chosen one by one for the most surface that each adds.
 
-
-def choose_cameras(voxels: np.ndarray, is_owned: np.ndarray, place: Place) -> list[Camera]:
-    """Return cameras, chosen one by one for the most surface that each adds."""
+    `areas` has the surface that each of the (V, 3) voxels stands for, or 0 in a tile's halo.
+    """
     cells = group_by_cell(voxels, 2)
     sizes = np.bincount(cells)
     blocks = Splats(
@@ -43,29 +39,28 @@ def choose_cameras(voxels: np.ndarray, is_owned: np.ndarray, place: Place) -> li
         np.empty((len(sizes), 0)),
     )
     patches = group_by_cell(blocks.xyz, 6)
-    areas = np.bincount(patches, np.bincount(cells, is_owned))
-    candidates = list(_candidates(voxels[is_owned], place))
-    tree, gains = KDTree(blocks.xyz[:, :2]), []
+    wanted = np.bincount(patches, np.bincount(cells, areas))
+    candidates = list(_candidates(voxels[areas > 0], place))
+    gains = []
     for camera in candidates:
-        rows = in_range(tree, camera, place)
-        seen = ZBuffer(blocks.take(rows), camera, PREVIEW_PIXELS)
+        seen = ZBuffer(blocks, camera, PREVIEW_PIXELS)
         distances = np.log(seen.depth[seen.rows >= 0] / BEST_DISTANCE[place])
-        shown, first = np.unique(patches[rows[seen.rows[seen.rows >= 0]]], return_index=True)
+        shown, first = np.unique(patches[seen.rows[seen.rows >= 0]], return_index=True)
         quality = np.exp(-2 * distances**2)
         # A picture that is mostly empty, or blocked by something near, misleads.
         gains.append((shown, quality[first] * np.sqrt(quality.sum() / PREVIEW_PIXELS**2)))
     chosen: list[Camera] = []
     scale = (BEST_DISTANCE[place] / BEST_DISTANCE["indoor"]) ** 2
-    count = is_owned.sum()
+    count = int(areas.sum())
     for _ in range(
         max(int(count / VOXELS_PER_VIEW / scale), min(count // LEAST_VOXELS, ROOM_VIEWS))
     ):
-        worth = [areas[shown] @ quality for shown, quality in gains]
+        worth = [wanted[shown] @ quality for shown, quality in gains]
         if not worth or max(worth) <= 0:
             break
         chosen.append(candidates.pop(best := int(np.argmax(worth))))
         shown, quality = gains.pop(best)
-        areas[shown] *= 1 - (1 - SECOND_LOOK) * quality
+        wanted[shown] *= 1 - (1 - SECOND_LOOK) * quality
     return chosen
 
 
@@ -78,4 +73,4 @@ def _candidates(owned: np.ndarray, place: Place) -> Iterator[Camera]:
             yaw, pitch = 2.4 * number + 2 * np.pi * turn / len(poses), np.radians(degrees)
             forward = np.cos(pitch) * np.array([np.cos(yaw), np.sin(yaw), np.tan(pitch)])
             position = np.append(spot, height) - distance * forward
-            yield Camera(position, yaw, pitch, CUT_AWAY * distance)
+            yield Camera(position, yaw, pitch, CUT_AWAY * distance, FARTHEST * distance)

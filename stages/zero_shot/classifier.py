@@ -16,6 +16,7 @@ from stages.storage.checkpoint import Checkpoint
 from stages.training.folders import TrainingFolders
 from stages.training.loop import train
 
+FADING = 0.3
 NOISE_ROWS = 4096
 ROWS_AT_ONCE = 2048
 
@@ -90,6 +91,14 @@ class ClassifierOutputs:
     class_count: int
     clicks: Mapping[int, int] = field(default_factory=dict)
     """How many clicks each class has whose real examples all come from clicks."""
+
+    def lack_of_examples(self, labels: np.ndarray) -> np.ndarray:
+        """Return 1 for each of these classes that has no real example, and 0 for one with many.
+
+        One click shows less of a class than its description does, so the lack fades click by click.
+        """
+        clicks = np.array([self.clicks.get(int(label), np.inf) for label in labels])
+        return np.where(np.isin(labels, self.labels[~self.synthetic]), FADING**clicks, 1)
 
     def probabilities(self, among: np.ndarray | bool = True) -> np.ndarray:
         """Return the (V, classes) softmax over the outputs that a mask selects, summed by class."""

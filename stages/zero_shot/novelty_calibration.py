@@ -7,6 +7,7 @@ import numpy as np
 from stages.config.description import Description
 from stages.config.sections import CalibrationSettings
 from stages.encoders.encoded_tile import EncodedTile
+from stages.evidence.descriptions import LEAST_PART_FIT, Measures, part_fit
 from stages.evidence.knowledge import Knowledge
 from stages.evidence.novelty import (
     RANKS,
@@ -31,7 +32,6 @@ from stages.zero_shot.fusion import likelihood_ratio, local_means, unseen_odds, 
 
 NEUTRAL_SCORE = 1.0
 """The novelty at which a class with examples is neither favoured nor held back."""
-FADING = 0.3
 BANK_KEYS = ("bank.mean", "bank.spread", "bank.features", "bank.sparsity")
 
 
@@ -102,16 +102,29 @@ class NoveltyCalibration(Calibration):
         others = np.arange(seen_count, outputs.class_count)
         novelty_bias = NoveltySource(others, self.options.example_slope, NEUTRAL_SCORE)
         scores[:, seen_count:] *= novelty_bias.evidence(observation).likelihood_ratio
+        lack = outputs.lack_of_examples(knowledge.unseen_labels)
+        if outputs.synthetic.any() and (lack == 0).any():
+            self._hold_to_descriptions(scores, observation, lack == 0)
         scores /= scores.sum(axis=1, keepdims=True)
 
-        lacks_examples = ~np.isin(knowledge.unseen_labels, outputs.labels[~outputs.synthetic])
-        clicks = np.array([outputs.clicks.get(int(k), np.inf) for k in knowledge.unseen_labels])
-        # One click shows less of a class than its description does, so that fades click by click.
-        weights = np.where(lacks_examples, 1, ~knowledge.by_name_alone * FADING**clicks)
+        weights = np.where(knowledge.by_name_alone, lack == 1, lack)
         if weights.any() and outputs.synthetic.any():
             odds = weights.astype(np.float32) * self._odds(observation)
             scores = with_odds(scores, odds, seen_count)
         return scores, ranks
+
+    def _hold_to_descriptions(
+        self, scores: np.ndarray, observation: Observation, is_pooled: np.ndarray
+    ) -> None:
+        """Lower the scores of the classes that were learnt from the pool, where they do not fit
+        their descriptions, and in a new kind of place, where all looks as strange as the pool."""
+        tile, knowledge = observation.tile, self.knowledge
+        usual = local_means(tile.voxels.xyz, observation.novelty[:, None])[:, 0].clip(0)
+        ratio, measures = np.exp(-self.options.example_slope * usual), Measures(tile)
+        for column in np.flatnonzero(is_pooled):
+            fit = part_fit(measures, knowledge.descriptions[column])
+            fit = LEAST_PART_FIT + averaged_over(fit, tile.partition.regions)
+            scores[:, knowledge.unseen_labels[column]] *= ratio * fit
 
     def _odds(self, observation: Observation) -> np.ndarray:
         options, knowledge = self.options, self.knowledge

@@ -11,6 +11,7 @@ import numpy as np
 from stages.config.sections import CalibrationSettings, ClassifierSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile
+from stages.evidence.calibrated_sight import CalibratedSight
 from stages.evidence.descriptions import fit_description
 from stages.evidence.examples import NO_CLASS, UNSEEN_SHARE, Examples
 from stages.evidence.knowledge import Knowledge
@@ -18,6 +19,7 @@ from stages.evidence.source import Observation, observe
 from stages.geometry.segments import segment_means
 from stages.runtime.progress import log
 from stages.training.scenes import UNLABELLED, TrainingSplit
+from stages.vision.viewer import Viewer
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.fusion import likelihood_ratio
 from stages.zero_shot.whole_scenes import sampled_examples, whole_tiles, with_shares
@@ -28,6 +30,11 @@ SURE_FIT, NO_FIT = 0.4, 0.1
 SURE_PROBABILITY = 0.7
 NO_CLASS_FIT = 0.3
 LEAST_EXAMPLES = 20
+LEAST_FITTING = 0.75
+"""Where less of the pool fits any class, what does fit is mostly other things of that size."""
+LEAST_TRUST = 0.5
+UNFIT_OBJECT = 0.1
+"""What is left of the fit of a thing that looks right, but has not the size described."""
 
 
 @dataclass(frozen=True)
@@ -43,16 +50,29 @@ class _Pool:
 
 
 def pool_examples(
-    split: TrainingSplit, backbone: Backbone, knowledge: Knowledge, rng: np.random.Generator
+    split: TrainingSplit,
+    backbone: Backbone,
+    knowledge: Knowledge,
+    rng: np.random.Generator,
+    sight: tuple[CalibratedSight, Viewer] | None = None,
 ) -> Examples:
     """Return examples of the classes that the pool's points are taken for, and of the seen."""
     settings = split.settings
-    seen_count, columns = len(settings.seen_classes), backbone.columns(settings.features)
-    pool, seen = _gather(split, backbone, knowledge, columns, rng)
+    seen_count = len(settings.seen_classes)
+    sight = sight if sight and sight[0].trust >= LEAST_TRUST else None
+    pool, seen = _gather(split, backbone, knowledge, sight, rng)
     labels = np.where(pool.parts.max(axis=1) < NO_FIT, NO_CLASS, UNDECIDED)
     labels = np.where(
         pool.fits.max(axis=1) > SURE_FIT, seen_count + pool.fits.argmax(axis=1), labels
     )
+    fitting = (pool.fits.max(axis=1) > NO_FIT).mean() if len(labels) else 1
+    if fitting < LEAST_FITTING and not sight:
+        log.warning(
+            "Only %.0f%% of the unlabelled training points fit an unseen class, so none is learnt "
+            "from them. List and describe what else they hold, or give --vision.",
+            100 * fitting,
+        )
+        return Examples.empty(seen.features.shape[1])
 
     def examples() -> Examples:
         parts = [seen]
@@ -98,17 +118,24 @@ def _gather(
     split: TrainingSplit,
     backbone: Backbone,
     knowledge: Knowledge,
-    columns: int,
+    sight: tuple[CalibratedSight, Viewer] | None,
     rng: np.random.Generator,
 ) -> tuple[_Pool, Examples]:
     """Return a sample of the pool, and seen voxels as they look with the pool around them."""
     pools = []
     seen: list[Examples] = []
-    region_count = 0
-    for tile, labels in whole_tiles(split, backbone, split.settings.seen_classes, segmented=True):
+    region_count, columns = 0, backbone.columns(split.settings.features)
+    for whole in whole_tiles(split, backbone, split.settings.seen_classes, segmented=True):
+        tile, labels = whole.encoded, whole.labels
         observation = _observe(tile, labels == UNLABELLED)
         regions = observation.tile.partition.regions
         parts, fits = _fits(observation, knowledge, split.settings.calibration)
+        if sight and observation.candidates.any():
+            calibrated, viewer = sight
+            if looks := viewer.of_cloud(whole.cloud, backbone.spec).look(whole.tile, regions):
+                logs = calibrated.log_ratios(looks.vectors)[:, knowledge.unseen_labels]
+                ratio = np.exp(calibrated.trust * logs)[regions]
+                parts, fits = parts * ratio.clip(max=1), parts * (fits + UNFIT_OBJECT) * ratio
         rows = rng.permutation(np.flatnonzero(labels == UNLABELLED))[:POOL_VOXELS_PER_TILE]
         features = tile.features[:][:, :columns]
         pools.append(

@@ -1,54 +1,13 @@
 """What each setting may know, proved on the weights themselves."""
 
-import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
+import yaml
 
 from stages.evidence.knowledge import Knowledge
-from tests.helpers import TINY, color_of, e3dpc, read_ply, weights, write_room, xyz_of
-
-SOFA, WINDOW, UNLISTED = 9, 10, 77
-
-
-def moved(xyz, color, ids, hidden):
-    xyz[hidden] = xyz[hidden] * 3 - 40
-    return xyz, color, ids
-
-
-def recoloured(xyz, color, ids, hidden):
-    color[hidden] = 255 - color[hidden]
-    return xyz, color, ids
-
-
-def relabelled(xyz, color, ids, hidden):
-    ids[hidden] = np.random.default_rng(0).choice([SOFA, WINDOW, UNLISTED], hidden.sum())
-    return xyz, color, ids
-
-
-def deleted(xyz, color, ids, hidden):
-    return xyz[~hidden], color[~hidden], ids[~hidden]
-
-
-def all_three(xyz, color, ids, hidden):
-    return relabelled(*recoloured(*moved(xyz, color, ids, hidden), hidden), hidden)
-
-
-def unchanged(xyz, color, ids, hidden):
-    return xyz, color, ids
-
-
-def weights_after(change, dataset, *flags, split="train"):
-    data = shutil.copytree(dataset.parent, Path(change.__name__))
-    for path in data.glob(f"{split}/*.ply"):
-        vertices = read_ply(path)
-        ids = vertices["class"].astype(int)
-        write_room(path, *change(xyz_of(vertices), color_of(vertices), ids, ids >= SOFA))
-    e3dpc("run", "--dataset", data / "demo.yaml", "--workdir", data / "run", *TINY, *flags)
-    found = weights(data / "run")
-    assert len(found) == 4
-    return found
+from tests.helpers import e3dpc, states, weights
+from tests.leakage import all_three, deleted, recoloured, relabelled, unchanged, weights_after
 
 
 @pytest.mark.parametrize(
@@ -106,3 +65,36 @@ def test_the_pool_follows_the_word_weight(workdir, monkeypatch):
     flags = ["--setting", "transductive", "--set", "calibration.word_weight=7"]
     e3dpc("synthesize", "--workdir", workdir, *flags)
     assert set(weights) == {7}
+
+
+def test_the_library_describes_a_class_where_the_setting_allows_it(small_rooms, workdir):
+    table = yaml.safe_load(small_rooms.read_text())
+    del table["classes"][-2]["description"], table["classes"][-1]["description"]
+    Path("bare.yaml").write_text(yaml.safe_dump(table))
+    flags = ["run", "--workdir", workdir, "--dataset", "bare.yaml", "--source", small_rooms.parent]
+    result = e3dpc(*flags, "--json")
+    assert result.json["setting"] == "described"
+    assert "places and sizes of: sofa, window" in result.err
+    described = weights(workdir)
+    assert "places and sizes" not in e3dpc(*flags, "--setting", "names").err
+    names = weights(workdir)
+    e3dpc(*flags, "--setting", "described", "--set", "library=false")
+    assert described != names == weights(workdir)
+
+    # A run of format 2 had no library, and stays current.
+    stored = yaml.safe_load((workdir / "settings.yaml").read_text())
+    del stored["settings"]["library"], stored["chosen"]["library"]
+    for version, state in ((3, "stale"), (2, "done")):
+        (workdir / "settings.yaml").write_text(yaml.safe_dump(stored | {"format_version": version}))
+        assert states(workdir)["calibrate"] == state
+
+
+def test_a_pool_of_mostly_other_things_teaches_nothing(small_rooms, workdir):
+    table = yaml.safe_load(small_rooms.read_text())
+    table["classes"][0]["ids"] = table["classes"][0]["ids"][0] + 100  # The floor joins the pool.
+    Path("less.yaml").write_text(yaml.safe_dump(table))
+    flags = ["run", "--workdir", workdir, "--dataset", "less.yaml", "--source", small_rooms.parent]
+    e3dpc(*flags, "--setting", "described")
+    expected = weights(workdir)
+    assert "none is learnt" in e3dpc(*flags, "--setting", "transductive").err
+    assert weights(workdir) == expected

@@ -39,7 +39,7 @@ def read_compositions(
     tallies = []
     for number in np.unique(bank["scene"]):
         cloud = split.read(names[number])
-        labels = cloud.labels(known)
+        labels = split.labels(cloud, known)
         rows = np.flatnonzero(labels >= 0)
         xy = cloud.xyz[rows, :2].astype(np.float64)
         columns = group_by_cell(xy - xy.min(axis=0), width)

@@ -2,66 +2,73 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
+import yaml
 from PIL import Image
 from safetensors.numpy import load_file
 
 import e3dpc as api
-from stages.clouds.cloud import Cloud
 from stages.config.class_list import read_classes
 from stages.config.library import library, look_up
-from stages.config.sections import InferenceSettings
 from stages.model.card import ModelCard
-from stages.model.sight_model import SightModel
 from stages.vision.siglip import DEFAULT_VISION_MODEL, SHIPPED_FILE, VisionModel
-from tests.helpers import DEMO_IDS, e3dpc, read_ply, refused, room, write_room
+from tests.helpers import DEMO_IDS, e3dpc, painted, read_ply, refused, room, write_room
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """A SigLIP model with random weights."""
-    from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import PreTrainedTokenizerFast, SiglipConfig, SiglipModel
-
-    folder = tmp_path_factory.mktemp("siglip")
-    size = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-    }
-    text = size | {"vocab_size": 8, "max_position_embeddings": 8, "projection_size": 16}
-    torch.manual_seed(0)
-    config = SiglipConfig(text_config=text, vision_config=size | {"image_size": 64})
-    SiglipModel(config).save_pretrained(folder)
-    tokenizer = Tokenizer(models.WordLevel({"<pad>": 0, "?": 1, "floor": 2, "wall": 3}, "?"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(folder)
-    return folder
+def iou(found, true):
+    return (found & true).sum() / (found | true).sum()
 
 
-class SeesRed:
-    """Stands in for a vision model. It takes what is red for a table, and knows nothing else."""
-
-    name, pixels, grid = "red", 96, 48
-
-    def patch_vectors(self, images):
-        redness = (images[..., 0] > 2 * images[..., 1])[:, ::2, ::2].reshape(len(images), -1, 1)
-        return 0.2 * redness.astype(np.float32)
-
-    def word_vectors(self, words):
-        return np.array([[word == "table"] for word in words], np.float32)
+def test_one_class_is_found_by_its_look_and_paints_nothing_else(sees_colors):
+    xyz, _, ids = room(0, density=300)
+    labels = api.from_classes("table").predict(xyz, color=painted(ids)).label
+    assert iou(labels == 64, ids == DEMO_IDS["table"]) > 0.7
 
 
-def test_one_class_is_found_by_its_look_and_paints_nothing_else():
-    xyz, _, ids = room(0, density=500)
-    is_table, classes = ids == DEMO_IDS["table"], read_classes("table")
-    color = np.where(is_table[:, None], [250, 20, 20], [150, 160, 170])
-    model = SightModel(ModelCard.of_classes(classes), classes, SeesRed(), InferenceSettings())
-    found = model.predict(Cloud(xyz, {"color": color})).points["label"] == 0
-    assert (found & is_table).sum() / (found | is_table).sum() > 0.7
+def test_another_list_of_names_needs_no_second_look(sees_colors):
+    xyz, _, ids = room(0, density=100)
+    write_room(Path("scan.ply"), xyz, painted(ids))
+
+    def pictures(classes, *flags):
+        before = sees_colors.pictures
+        e3dpc("predict", "scan.ply", "--classes", classes, *flags)
+        return sees_colors.pictures - before
+
+    assert pictures("floor", "--out", "a") > 0
+    assert pictures("wall,floor", "--out", "a") == 0
+    assert pictures("wall,floor", "--out", "b", "--from", "a") == 0
+    for stored in Path("a/.views").iterdir():
+        stored.write_bytes(stored.read_bytes()[:-9])
+    assert pictures("wall,floor", "--out", "c", "--from", "a") > 0
+    assert (read_ply("a/scan.ply") == read_ply("c/scan.ply")).all()
+
+
+def test_a_class_is_named_beside_a_model(sees_colors, painted_rooms, blind):
+    flags = ["--from", blind, "--workdir", "run", "--dataset", "less.yaml"]
+    table = yaml.safe_load(painted_rooms.read_text())
+    table["classes"] = [entry for entry in table["classes"] if entry["name"] != "sofa"]
+    Path("less.yaml").write_text(yaml.safe_dump(table))
+    e3dpc("run", *flags, "--source", painted_rooms.parent)
+    scan = painted_rooms.parent / "val/room_01.ply"
+    result = e3dpc(
+        "predict", scan, "--model", "run", "--classes", "sofa,Floor", "--out", "o", "--json"
+    )
+    assert (result.json["ids"]["sofa"], result.json["setting"]) == (64, "names + vision")
+    assert "trained on 'Floor'" in result.err
+    labels, plain = read_ply("o/room_01.ply")["label"], api.load("run").predict(scan).label
+    assert iou(labels == 64, read_ply(scan)["class"] == DEMO_IDS["sofa"]) > 0.5
+    assert (labels == plain)[labels != 64].all()
+    api.load("run", classes="sofa").save("both.e3dpc")
+    assert (api.load("both.e3dpc").predict(scan).label == labels).all()
+    assert "cannot go with" in refused(
+        "predict", scan, "--model", "both.e3dpc", "--out", "p", "--no-vision"
+    )
+    Path("clash.yaml").write_text("classes: [{name: sofa, ids: [1]}]")
+    with pytest.raises(api.InputError, match="which 'floor' has"):
+        api.load("run", classes="clash.yaml")
+    with pytest.raises(api.InputError, match="go with --classes or --vision"):
+        api.load("run", vision_model="elsewhere")
 
 
 def test_the_command_python_and_a_saved_model_agree(tiny):
@@ -86,9 +93,8 @@ def test_a_table_gives_its_ids_and_a_file_needs_only_classes():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ([], "either --model or --classes"),
-        (["--classes", "a", "--model", "m"], "either --model or --classes"),
-        (["--model", "m", "--save-views", "v"], "go with --classes"),
+        ([], "--model, --classes or both"),
+        (["--classes", "a", "--no-vision"], "cannot go with --no-vision"),
         (["--classes", " , "], "from 1 to 250 classes"),
         (["--classes", "chair,Chair"], "Two classes have the name"),
         (["--classes", "absent.yaml"], "absent.yaml"),
@@ -106,7 +112,8 @@ def test_millimetres_are_refused(tiny):
 
 def test_each_word_of_the_library_has_one_meaning_and_a_vector():
     words = [word for entry in library() for word in entry.words]
-    assert sorted(words) == sorted(load_file(SHIPPED_FILE))
+    assert len(words) == len(set(words))
+    assert {*words, *(entry.prompt for entry in library())} == load_file(SHIPPED_FILE).keys()
     assert look_up("Traffic_Signs").words[0] == "traffic sign"
     assert look_up("couches") is look_up("sofa")
     assert look_up("tuba") is None

@@ -5,13 +5,15 @@ import pytest
 import torch
 
 from stages.clouds.cloud import Cloud
+from stages.geometry.partition import Surface
+from stages.geometry.voxels import InputSpec, voxel_tiles
 from stages.vision.looking import token_weights
 from stages.vision.places import recognise
 from stages.vision.rendering import FIELD_OF_VIEW, Camera, Splats, ZBuffer
 from stages.vision.viewpoints import choose_cameras
 from tests.helpers import room
 
-ALONG_X = Camera(np.zeros(3), yaw=0, pitch=0, nearest=5)
+ALONG_X = Camera(np.zeros(3), yaw=0, pitch=0, nearest=5, farthest=100)
 
 
 def square(x, half, color):
@@ -21,7 +23,9 @@ def square(x, half, color):
 
 def test_left_is_left_and_up_is_up():
     edge = 10 * np.tan(FIELD_OF_VIEW / 2)
-    xyz = np.array([[10, 0.55 * edge, 0.95 * edge], [-10, 0, 0], [10, 1.1 * edge, 0], [4, 0, 0]])
+    xyz = np.array(
+        [[10, 0.55 * edge, 0.95 * edge], [-10, 0, 0], [10, 1.1 * edge, 0], [4, 0, 0], [101, 0, 0]]
+    )
     rows, pixels, depths = ALONG_X.project(xyz, 20)
     assert (rows.tolist(), divmod(pixels[0], 20), depths[0]) == ([0], (0, 4), 10)
 
@@ -48,7 +52,7 @@ def test_a_rooms_cameras_see_most_of_it():
     xyz = room(0, density=280)[0] / 0.06
     splats, seen = Splats(xyz, np.ones(len(xyz)), xyz), set()
     cells = np.unique(xyz // 6, axis=0, return_inverse=True)[1]
-    for camera in choose_cameras(xyz, np.ones(len(xyz), bool), "indoor"):
+    for camera in choose_cameras(xyz, np.ones(len(xyz)), "indoor"):
         rows = ZBuffer(splats, camera, 112).rows
         seen.update(cells[rows[rows >= 0]].tolist())
     assert len(seen) > 0.75 * cells.max()
@@ -60,3 +64,19 @@ def test_places_are_told_apart():
     street, land = (rng.uniform(0, [size, 20, 0.05], (200_000, 3)) for size in (40, 2000))
     places = [recognise(Cloud(points))[0] for points in (xyz, hall, street, land)]
     assert places == ["indoor", "indoor", "street", "aerial"]
+
+
+def test_a_board_is_cut_from_its_wall_by_its_tint_and_a_shadow_is_not():
+    x, z = np.mgrid[0:4:0.04, 0:2.5:0.04].reshape(2, -1)
+    is_board, is_shaded = (abs(x - 1) < 0.5) & (abs(z - 1.5) < 0.4), x > 3
+    color = np.where(is_board[:, None], [200, 205, 220], [210, 205, 190]) - 12 * is_shaded[:, None]
+    cloud, spec = (
+        Cloud(np.column_stack([x, 0 * x, z]), {"color": color}),
+        InputSpec(0.06, ("color",)),
+    )
+    (tile,) = voxel_tiles(cloud, spec, 10**5)
+    voxels, whole = tile.voxels, np.zeros(len(tile.voxels), int)
+    regions = Surface.of(voxels).split_by_tint(whole, voxels.xyz, voxels.inputs[:, -4:-1])
+    of_points = regions[tile.voxel_of_row]
+    is_wall = of_points == np.bincount(of_points).argmax()
+    assert (is_wall == ~is_board[tile.rows]).mean() > 0.97

@@ -1,0 +1,104 @@
+"""What sight adds to a trained model: evidence for its classes, and classes named on the spot."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from stages.clouds.cloud import Cloud
+from stages.config.dataset_file import ClassEntry
+from stages.evidence.sight import Contenders
+from stages.evidence.source import Observation
+from stages.geometry.segments import segment_means
+from stages.geometry.voxels import InputSpec
+from stages.model.card import ModelCard
+from stages.model.protocol import ModelOptions
+from stages.runtime.errors import InputError
+from stages.storage.checkpoint import Checkpoint
+from stages.vision.siglip import VisionModel
+from stages.vision.viewer import CloudViewer, Looks, Viewer
+from stages.zero_shot.classifier import ClassifierOutputs
+from stages.zero_shot.sight_fusion import SightFusion
+
+SAME_MODEL = 0.99
+"""Two copies of a vision model give a word vectors with at least this cosine."""
+NAMED_NOVELTY = 0.5
+"""What a deviation of novelty adds to the logit of a class that is named on the spot."""
+
+
+@dataclass(frozen=True)
+class SceneSight:
+    viewer: Viewer
+    fusion: SightFusion | None = None
+    """How a model that was trained under `--vision` weighs what it sees."""
+    named: tuple[ClassEntry, ...] = ()
+    """The classes that `--classes` has added."""
+
+    def with_options(self, options: ModelOptions) -> "SceneSight":
+        viewer = options.for_viewer(self.viewer)
+        if self.fusion and viewer.model is not self.viewer.model:
+            own, other = self.fusion.sight.words[0], viewer.model.word_vectors([self.fusion.prompt])
+            if own.shape != other[0].shape or own @ other[0] < SAME_MODEL:
+                raise InputError(
+                    f"--vision-model {viewer.model.name} is not the vision model that this model "
+                    f"was trained with, which is {self.viewer.model.name}."
+                )
+        return replace(self, viewer=viewer)
+
+    def viewer_of(self, cloud: Cloud, spec: InputSpec) -> CloudViewer | None:
+        """Return a viewer of the cloud, or None if sight has no say in its labels."""
+        has_a_say = self.named or (self.fusion and self.fusion.sight.trust)
+        return self.viewer.of_cloud(cloud, spec) if has_a_say else None
+
+    def rescored(
+        self,
+        scores: np.ndarray,
+        looks: Looks,
+        observation: Observation,
+        outputs: ClassifierOutputs,
+        card: ModelCard,
+    ) -> np.ndarray:
+        """Return (V, classes) scores, from those without sight, none of which is negative."""
+        if fusion := self.fusion:
+            unseen = card.seen_count + np.arange(len(fusion.descriptions))
+            scores = fusion.rescored(scores, looks, observation, outputs.lack_of_examples(unseen))
+        return self._with_named(scores, looks, observation.novelty, card) if self.named else scores
+
+    def _with_named(
+        self, scores: np.ndarray, looks: Looks, novelty: np.ndarray, card: ModelCard
+    ) -> np.ndarray:
+        """Give a named class the regions in which it beats all of the model and the library."""
+        named, regions = (
+            {card.names.index(e.name): e for e in self.named},
+            looks.tile.partition.regions,
+        )
+        asked = [named.get(label) or ClassEntry(name=name) for label, name in enumerate(card.names)]
+        contenders = Contenders.of(asked, looks.place)
+        is_named = np.isin(np.arange(len(contenders.classes)), list(named))
+        bias = NAMED_NOVELTY * segment_means(novelty - novelty.mean(), regions)[:, None] * is_named
+        probabilities = contenders.probabilities(looks, self.viewer.model, bias)
+        best = probabilities.argmax(axis=1)
+        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+        rows = np.flatnonzero(is_named[best][regions])
+        odds = (first / second.clip(1e-6))[regions[rows]]
+        scores[rows, best[regions[rows]]] += odds * scores[rows].sum(axis=1)
+        return scores
+
+    def checkpoint(self) -> Checkpoint:
+        fusion = self.fusion.checkpoint() if self.fusion else Checkpoint({}, {})
+        facts = {
+            "vision_model": self.viewer.model.name,
+            "fusion": fusion.facts,
+            "named": [entry.model_dump(mode="json") for entry in self.named],
+        }
+        return Checkpoint(fusion.tensors, facts)
+
+    @classmethod
+    def restore(cls, checkpoint: Checkpoint, device: torch.device) -> "SceneSight":
+        facts = checkpoint.facts
+        fusion = Checkpoint(checkpoint.tensors, facts["fusion"])
+        return cls(
+            Viewer(VisionModel(facts["vision_model"], device)),
+            SightFusion.restore(fusion) if fusion.facts else None,
+            tuple(ClassEntry(**entry) for entry in facts["named"]),
+        )
