@@ -1,8 +1,9 @@
-"""Labelling a generated 5 × 4 m room of 1 M points: the default model against `--preset paper`.
+"""Labelling a generated 5 × 4 m room of 1 M points: the default model, sight, and `--preset paper`.
 
 The default model is trained briefly on generated rooms, at the voxel size that dense scans get,
 unless one is given. The paper's takes one step, since its time does not depend on its weights.
-Labelling is the best of a few turns, with the model loaded and the points in memory.
+Labelling is the best of a few turns, with the models loaded, the points in memory, and no stored
+looks. The vision model is downloaded.
 
 Usage: python benchmarks/room.py [DEFAULT_MODEL]
 """
@@ -17,7 +18,7 @@ import numpy as np
 from measure import e3dpc, print_table, room
 from plyfile import PlyData, PlyElement
 
-from stages.artifacts.models import open_model
+from stages.artifacts.models import model_with_classes
 from stages.config.layers import read_table
 from stages.datasets.demo import write_demo
 from stages.geometry.input_spec import FINEST_SCENE_VOXEL
@@ -66,12 +67,21 @@ def main(folder: Path, default_model: str | None = None) -> None:
     vertices = np.rec.fromarrays(columns, names="x,y,z,red,green,blue")
     PlyData([PlyElement.describe(vertices, "vertex")]).write(folder / "room.ply")
 
-    models = {name: open_model(path, pick_device("auto")) for name, path in paths.items()}
+    choices = {
+        "default": (paths["default"], None),
+        "`--classes`, no model": (None, "demo"),
+        "default and `--classes`": (paths["default"], "printer"),
+        "paper": (paths["paper"], None),
+    }
+    device = pick_device("auto")
+    models = {name: model_with_classes(*choice, device) for name, choice in choices.items()}
     times: dict[str, list[float]] = {name: [] for name in models}
     for name in list(models) * TURNS:
         times[name] += timeit.repeat(partial(models[name].predict, cloud), number=1, repeat=2)
-    predict = ["predict", folder / "room.ply", "--out", folder / "out", "--model"]
-    whole = {name: e3dpc(*predict, path) for name, path in paths.items()}
+    whole = {}
+    for number, (name, (path, classes)) in enumerate(choices.items()):
+        flags = [*(["--model", path] if path else []), *(["--classes", classes] if classes else [])]
+        whole[name] = e3dpc("predict", folder / "room.ply", "--out", folder / str(number), *flags)
     rows = [
         [
             name,

@@ -18,7 +18,7 @@ from stages.runtime.randomness import seeded
 from stages.storage.arrays import write_arrays
 from stages.vision.viewer import Viewer
 from stages.zero_shot.pseudo_labels import pool_examples
-from stages.zero_shot.sight_fusion import SIGHT_FILE, SightFusion
+from stages.zero_shot.sight_fusion import SIGHT_FILE, SightFusion, reference_looks
 from stages.zero_shot.synthesis.generator import Generator
 from stages.zero_shot.whole_scenes import labelled_examples
 
@@ -49,7 +49,7 @@ def _work(job: Job) -> None:
 
 def _measured_sight(job: Job) -> tuple[CalibratedSight, Viewer]:
     workdir, viewer = job.workdir, workdir_viewer(job.workdir)
-    split, spec = training_split(workdir), load_backbone(workdir).spec
-    fusion = SightFusion.fit(split, spec, load_knowledge(workdir), viewer)
+    tiles = list(reference_looks(training_split(workdir), load_backbone(workdir).spec, viewer))
+    fusion = SightFusion.fit(tiles, job.settings.prompts, load_knowledge(workdir), viewer.model)
     fusion.checkpoint().save(job.out / SIGHT_FILE)
     return fusion.sight, viewer

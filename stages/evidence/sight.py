@@ -30,8 +30,8 @@ from stages.geometry.segments import segment_means
 from stages.vision.siglip import VisionModel
 from stages.vision.viewer import Looks
 
-SHARPNESS = 100.0
-"""From a cosine to a logit."""
+SHARPNESS = {"indoor": 100.0, "street": 70.0, "aerial": 70.0}
+"""From a cosine to a logit. Pictures of outdoor scans are less like photographs."""
 RARE_LOGIT = -4.0
 """The prior of a class that was not asked for and is not common."""
 EVERYWHERE_LOGIT = 0.5
@@ -64,13 +64,11 @@ class Contenders:
             np.array([*range(len(own)), *[rest] * len(others)]),
         )
 
-    def probabilities(
-        self, looks: Looks, model: VisionModel, bias: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        """Return the regions' (R, K) probabilities. `bias` is added to their logits."""
+    def probabilities(self, looks: Looks, model: VisionModel) -> np.ndarray:
+        """Return the regions' (R, K) probabilities."""
         tile, words = looks.tile, model.word_vectors([entry.prompt for entry in self.classes])
         regions, measures = tile.partition.regions, Measures(tile)
-        logits = SHARPNESS * looks.vectors @ words.T + self.priors + bias
+        logits = SHARPNESS[looks.place] * looks.vectors @ words.T + self.priors
         for column, entry in zip(logits.T, self.classes, strict=True):
             fit = part_fit(measures, entry.description) * surface_fit(measures, entry.surface)
             column += np.log(LEAST_PART_FIT + segment_means(fit, regions))

@@ -9,7 +9,6 @@ from stages.clouds.cloud import Cloud
 from stages.config.dataset_file import ClassEntry
 from stages.evidence.sight import Contenders
 from stages.evidence.source import Observation
-from stages.geometry.segments import segment_means
 from stages.geometry.voxels import InputSpec
 from stages.model.card import ModelCard
 from stages.model.protocol import ModelOptions
@@ -22,8 +21,6 @@ from stages.zero_shot.sight_fusion import SightFusion
 
 SAME_MODEL = 0.99
 """Two copies of a vision model give a word vectors with at least this cosine."""
-NAMED_NOVELTY = 0.5
-"""What a deviation of novelty adds to the logit of a class that is named on the spot."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +59,9 @@ class SceneSight:
         if fusion := self.fusion:
             unseen = card.seen_count + np.arange(len(fusion.descriptions))
             scores = fusion.rescored(scores, looks, observation, outputs.lack_of_examples(unseen))
-        return self._with_named(scores, looks, observation.novelty, card) if self.named else scores
+        return self._with_named(scores, looks, card) if self.named else scores
 
-    def _with_named(
-        self, scores: np.ndarray, looks: Looks, novelty: np.ndarray, card: ModelCard
-    ) -> np.ndarray:
+    def _with_named(self, scores: np.ndarray, looks: Looks, card: ModelCard) -> np.ndarray:
         """Give a named class the regions in which it beats all of the model and the library."""
         named, regions = (
             {card.names.index(e.name): e for e in self.named},
@@ -75,8 +70,7 @@ class SceneSight:
         asked = [named.get(label) or ClassEntry(name=name) for label, name in enumerate(card.names)]
         contenders = Contenders.of(asked, looks.place)
         is_named = np.isin(np.arange(len(contenders.classes)), list(named))
-        bias = NAMED_NOVELTY * segment_means(novelty - novelty.mean(), regions)[:, None] * is_named
-        probabilities = contenders.probabilities(looks, self.viewer.model, bias)
+        probabilities = contenders.probabilities(looks, self.viewer.model)
         best = probabilities.argmax(axis=1)
         second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
         rows = np.flatnonzero(is_named[best][regions])

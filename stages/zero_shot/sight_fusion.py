@@ -30,19 +30,22 @@ from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
 from stages.storage.checkpoint import Checkpoint
 from stages.training.scenes import UNLABELLED, TrainingSplit
+from stages.vision.siglip import VisionModel
 from stages.vision.viewer import Looks, Viewer
 from stages.zero_shot.fusion import local_means
 
 SIGHT_FILE = "sight.safetensors"
 REFERENCE_SCENES, REFERENCE_VOXELS = 10, 300_000
 LOOK_POWER, PART_POWER, LIKENESS_POWER = 1.2, 3.0, 1.5
-SIGHT_PRIOR, LEAST_EXPECTATION = 0.5, 0.7
+SIGHT_PRIOR, LEAST_EXPECTATION = 0.4, 0.7
 KEPT_SHARE, KEPT_POWER = 0.35, 0.55
 """What stays of the odds from all other evidence, and how closely they follow sight's ratio."""
 SEEN_POWER, WEAK_SEEN_PRIOR = 0.3, 0.0012
 """How much sight counts among the seen classes, and how readily it alone gives a rare one."""
 NOVELTY_SLOPE, DOUBT_WEIGHT, AGREEMENT_ODDS = 2.2, 2.0, 9.0
-SPILL, TOUCHING_LINKS, SPILLING_VOXELS = 0.7, 3, 30
+FAMILIAR = 0.33
+"""A described class keeps this ratio where nothing is novel, as a board on a wall hardly is."""
+SPILL, TOUCHING_LINKS, SPILLING_VOXELS = 0.4, 3, 30
 """A thing's look spills onto its neighbours, so a region loses this share of its gap to them."""
 SPECK_VOXELS = 90
 """An object of a class without stated sizes keeps 1/e of its odds at this size."""
@@ -63,12 +66,14 @@ class SightFusion:
 
     @classmethod
     def fit(
-        cls, split: TrainingSplit, spec: InputSpec, knowledge: Knowledge, viewer: Viewer
+        cls,
+        tiles: Sequence[tuple[Looks, np.ndarray]],
+        prompts: Sequence[str],
+        knowledge: Knowledge,
+        model: VisionModel,
     ) -> "SightFusion":
-        """Measure sight on the training scenes, from which all but the seen points are removed."""
+        """Measure sight on training tiles, given their looks and their (V,) seen labels."""
         names, descriptions = knowledge.seen_names, knowledge.descriptions
-        prompts = split.settings.prompts
-        tiles = list(_reference_looks(split, spec, viewer))
         if not tiles:
             raise InputError("The training scenes have too few points for --vision to look at.")
         counts = [
@@ -76,7 +81,7 @@ class SightFusion:
             for looks, labels in tiles
         ]
         sight = CalibratedSight.fit(
-            viewer.model.word_vectors(prompts),
+            model.word_vectors(prompts),
             np.concatenate([looks.vectors for looks, _ in tiles]),
             np.concatenate(counts),
         )
@@ -108,7 +113,7 @@ class SightFusion:
         for column, description in enumerate(self.descriptions):
             alike = likeness(observation, description, self.seen_names) ** LIKENESS_POWER
             own = trust * lack[column] * SIGHT_PRIOR * ratio[:, column]
-            odds[:, column] += own[regions] * novelty * alike
+            odds[:, column] += own[regions] * (novelty + FAMILIAR * description.has_facts) * alike
 
         weak = trust * WEAK_SEEN_PRIOR * self.rarity * np.exp(LOOK_POWER * logs[:, :count])
         seen *= np.exp(trust * SEEN_POWER * logs[:, :count])[regions]
@@ -152,10 +157,10 @@ class SightFusion:
         )
 
 
-def _reference_looks(
+def reference_looks(
     split: TrainingSplit, spec: InputSpec, viewer: Viewer
 ) -> Iterator[tuple[Looks, np.ndarray]]:
-    """Yield the looks and the (V,) labels of a bounded sample of tiles."""
+    """Yield the looks and the (V,) labels of a bounded sample of tiles, with seen points alone."""
     numbers = split.seen_scene_numbers(REFERENCE_SCENES)
     with progress("look at training scenes", len(numbers)) as advance:
         for scene in split.seen_scenes(numbers):
