@@ -131,9 +131,14 @@ class Shared:
         """
         from stages.artifacts.locate import default_workdir
         from stages.artifacts.workdir import Workdir
-        from stages.config.layers import Request
+        from stages.config.layers import Request, merge
 
         overrides = self._overrides(base or {})
+        if stage in ("evaluate", "export") and self.vision is not None:
+            # Here the model is trained, and what is left to choose is whether it looks.
+            overrides = merge(overrides, {"inference": {"vision": self.vision}})
+            if not self.vision:
+                del overrides["vision"]
         path = self.workdir or default_workdir(overrides.get("dataset"), stage, split)
         return Workdir(path, Request(self.preset, overrides), self.reuse, self.device)
 
@@ -158,6 +163,8 @@ class Shared:
             "seed",
         )
         flags = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        if self.vision_model:
+            flags.setdefault("vision", True)
         if self.word_vectors:
             flags["vectors"] = {"word_vectors": self.word_vectors}
         if self.text_model:

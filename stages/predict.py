@@ -72,6 +72,8 @@ def predict(
 
     What shards or a killed run have finished is kept, and counted in the result."""
     started, classified = time.time(), _classified_labels(model, options)
+    if options.reuse and not Path(options.reuse, LOOKS_FOLDER).is_dir():
+        raise InputError(f"--from {options.reuse} holds no looks. Give an earlier --out.")
     stores = tuple(str(Path(folder, LOOKS_FOLDER)) for folder in (out, options.reuse) if folder)
     model = model.with_options(replace(options.model, stores=stores))
     if out.exists() and not out.is_dir():

@@ -8,7 +8,11 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from stages.artifacts.requirements import require_class_vectors, require_word_files
+from stages.artifacts.requirements import (
+    require_class_vectors,
+    require_vision_model,
+    require_word_files,
+)
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.stage import SCENE_STAGES, STAGES
 from stages.artifacts.workdir import Workdir
@@ -35,9 +39,10 @@ def reproduce(workdir: Workdir, name: str, seeds: Sequence[int]) -> Summary:
         {str(folders[row.name, seed]): read_metrics(folders[row.name, seed]) for seed in seeds}
         for row in table.all_rows
     ]
-    official = official_benchmark(workdir.settings, SceneIndex.of(workdir))
+    vision = workdir.settings.vision
+    official = None if vision else official_benchmark(workdir.settings, SceneIndex.of(workdir))
     summary = summarise(table, results, workdir.settings.encoder.name, official)
-    paths = summary.write(workdir.path / FOLDER / name)
+    paths = summary.write(workdir.path / FOLDER / (f"{name}-vision" if vision else name))
     log.info("Wrote %s", ", ".join(map(str, paths)))
     return summary
 
@@ -49,6 +54,7 @@ def run_share(
     table = read_table(name)
     workdir.require_stage("evaluate")
     require_word_files(workdir)
+    require_vision_model(workdir, force=True)
     preprocess(workdir)
     share, folders = shard.of(product(seeds, table.all_rows)), {}
     # Rows differ in what they embed, and a later one must not fail after the first has trained.

@@ -82,6 +82,12 @@ def word_file_stamps(settings: Settings) -> Stamps:
     return Stamps(found, complete=found.keys() == set(settings.vectors.word_vectors))
 
 
+def vision_model_stamps(settings: Settings) -> Stamps:
+    """Return stamps of the vision model's weights, if it is used and comes from a folder."""
+    files = Path(settings.vision_model).glob("*.safetensors") if settings.vision else ()
+    return Stamps({str(file): digest(stamp(file)) for file in files}, complete=False)
+
+
 def repository_stamps(settings: Settings) -> Stamps:
     if not (repository := settings.pretrain.repository):
         return Stamps()

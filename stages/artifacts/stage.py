@@ -163,6 +163,11 @@ STAGES = {
             "encoder",
             ("preprocess",),
             _train_encoder,
+            lambda settings: (
+                sources.vision_model_stamps(settings)
+                if settings.has_no_labels
+                else sources.Stamps()
+            ),
             checkpoint="encoder",
             reads_only_training_scenes=True,
         ),
@@ -180,6 +185,7 @@ STAGES = {
             "synthetic",
             ("preprocess", "train-encoder", "train-decoder"),
             _synthesize,
+            sources.vision_model_stamps,
             reads_only_training_scenes=True,
         ),
         Stage(

@@ -5,20 +5,18 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from stages.artifacts.workdir import Workdir
+from stages.artifacts.workdir import VIEWS_FOLDER, Workdir
 from stages.clouds.cloud import Cloud
 from stages.model.sight_model import SightModel
 from stages.runtime.device import pick_device
 from stages.vision.siglip import VisionModel
 from stages.vision.viewer import Viewer
 
-VIEWS_FOLDER = "views"
-
 
 def workdir_viewer(workdir: Workdir, device: torch.device | None = None) -> Viewer:
     """Return a viewer that keeps its looks in the workdir, and also reads those of its lenders."""
     model = VisionModel(workdir.settings.vision_model, device or pick_device(workdir.device))
-    return Viewer(model, tuple(home / VIEWS_FOLDER for home in (workdir.path, *workdir.lenders)))
+    return Viewer(model, (workdir.views, *(lender / VIEWS_FOLDER for lender in workdir.lenders)))
 
 
 def sight_labels(workdir: Workdir) -> Callable[[Cloud], np.ndarray]:

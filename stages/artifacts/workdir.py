@@ -24,6 +24,7 @@ from stages.storage.files import write_bytes
 from stages.storage.migrations import FORMAT_VERSION, migrated
 
 SETTINGS_FILE = "settings.yaml"
+VIEWS_FOLDER = "views"
 ATTEMPT_FILE = "settings.json"
 """In an unfinished artifact's folder: the settings that it was started with."""
 
@@ -49,6 +50,8 @@ class Workdir:
         A new workdir starts from the settings of `reuse`, and borrows its matching artifacts.
         """
         self.path = Path(path)
+        self.views = self.path / VIEWS_FOLDER
+        """Where looks are stored. Its variants store theirs here too."""
         self.device = device
         remembered, self.lenders = _recall(self.path)
         inherited_from = None if remembered else reuse

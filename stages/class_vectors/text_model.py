@@ -74,6 +74,8 @@ def model_folder(name: str, revision: str | None) -> Path:
 
     if Path(name).is_dir():
         return Path(name)
+    if Path(name).is_absolute():
+        raise FileNotFoundError("there is no such folder.")
     return Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES))
 
 

@@ -95,8 +95,12 @@ def completed(entry: ClassEntry) -> LibraryClass:
 
 def with_the_rest(entries: Sequence[ClassEntry]) -> list[ClassEntry]:
     """Return the classes, and a last one for all other things unless one of them is that."""
-    has_one = any(completed(entry).takes_the_rest for entry in entries)
-    return [*entries] if has_one else [*entries, ClassEntry(name="other", unseen=True)]
+    if any(completed(entry).takes_the_rest for entry in entries):
+        return list(entries)
+    rest = next(
+        (e for e in entries if plain(e.name) == "other"), ClassEntry(name="other", unseen=True)
+    )
+    return [*(e for e in entries if e is not rest), rest.model_copy(update={"word": "clutter"})]
 
 
 def log_library_use(entries: Iterable[ClassEntry]) -> None:

@@ -95,7 +95,7 @@
     elevator: {synonyms: [lift], above_floor: [0, 2.5], length: [0.8, 2.5], height: [2, 2.5], orientation: upright}
     podium: {synonyms: [lectern], above_floor: [0, 1.3], length: [0.5, 1], height: [0.9, 1.3]}
     machine: {synonyms: [industrial machine], above_floor: [0, 4], length: [0.6, null]}
-    clutter: {synonyms: [other, otherfurniture, other furniture, miscellaneous objects], length: [0, 1.5], height: [0, 1.5], takes_the_rest: true, frequency: common}
+    clutter: {synonyms: [otherfurniture, other furniture, miscellaneous objects], length: [0, 1.5], height: [0, 1.5], takes_the_rest: true, frequency: common}
 - places: [indoor, street]
   classes:
     person: {synonyms: [pedestrian], above_floor: [0, 2], length: [0.3, 0.9], width: [0.2, 0.7], height: [1, 2]}

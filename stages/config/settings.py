@@ -136,7 +136,11 @@ class Settings(Strict):
         if self.vision and (self.calibration.method != "novelty" or self.supervised_reference):
             raise ValueError(
                 "--vision needs calibration.method=novelty, and is no part of a supervised "
-                "reference."
+                "reference. If the workdir remembers --vision, give --no-vision."
+            )
+        if self.has_no_labels and not self.library:
+            raise ValueError(
+                "With no seen class, the labels come from sight, which needs the library."
             )
         return self
 

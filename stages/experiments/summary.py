@@ -10,7 +10,7 @@ from typing import Any
 
 from stages.experiments.tables import Table
 from stages.metrics.per_class import as_spreadsheet_text
-from stages.metrics.wording import HEADLINES, knowledge, percent
+from stages.metrics.wording import HEADLINES, NOT_THE_PAPERS_TASK, knowledge, percent
 from stages.storage.files import write_bytes
 
 Spread = tuple[float | None, float | None]
@@ -130,6 +130,7 @@ def summarise(
     caption += f"; percent, mean ± deviation over seeds {seeds}."
     if first["scenes_shared_with_train"]:
         caption += " NOT A HELD-OUT SCORE: the split has training scenes."
+    caption += f" {NOT_THE_PAPERS_TASK}" if first.get("vision") else ""
     if any(line.published for line in lines):
         caption += " Published: seen / unseen / HmIoU, or HmIoU alone."
     return Summary(caption, columns, lines)

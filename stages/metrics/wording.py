@@ -8,6 +8,9 @@ HEADLINES = {
     "miou": "All mIoU",
     "hmiou": "HmIoU",
 }
+NOT_THE_PAPERS_TASK = (
+    "NOT THE PAPER'S TASK: the vision model has seen these classes in photographs."
+)
 PART_MEANS = {"miou": "mIoU", "instance_miou": "Instance mIoU", "category_miou": "Category mIoU"}
 
 
@@ -33,9 +36,7 @@ def caveats(metrics: dict[str, Any]) -> list[str]:
             f"'{metrics['split']}' are also training scenes."
         )
     if metrics.get("vision"):
-        notes.append(
-            "NOT THE PAPER'S TASK: the vision model has seen these classes in photographs."
-        )
+        notes.append(NOT_THE_PAPERS_TASK)
     if metrics["miou"] is None:
         notes.append("This split has no labelled point, so nothing was scored.")
     elif absent := metrics["absent_classes"]:

@@ -31,21 +31,26 @@ class SceneSight:
     named: tuple[ClassEntry, ...] = ()
     """The classes that `--classes` has added."""
 
+    @property
+    def has_a_say(self) -> bool:
+        """Whether sight changes any label. If not, the vision model is never loaded."""
+        return bool(self.named or (self.fusion and self.fusion.sight.trust))
+
     def with_options(self, options: ModelOptions) -> "SceneSight":
+        if not self.has_a_say:
+            return self
         viewer = options.for_viewer(self.viewer)
-        if self.fusion and viewer.model is not self.viewer.model:
+        if self.fusion:
             own, other = self.fusion.sight.words[0], viewer.model.word_vectors([self.fusion.prompt])
             if own.shape != other[0].shape or own @ other[0] < SAME_MODEL:
                 raise InputError(
-                    f"--vision-model {viewer.model.name} is not the vision model that this model "
-                    f"was trained with, which is {self.viewer.model.name}."
+                    f"{viewer.model.name} is not the vision model of this model's training. "
+                    f"Give --vision-model a copy of what {self.viewer.model.name} then held."
                 )
         return replace(self, viewer=viewer)
 
     def viewer_of(self, cloud: Cloud, spec: InputSpec) -> CloudViewer | None:
-        """Return a viewer of the cloud, or None if sight has no say in its labels."""
-        has_a_say = self.named or (self.fusion and self.fusion.sight.trust)
-        return self.viewer.of_cloud(cloud, spec) if has_a_say else None
+        return self.viewer.of_cloud(cloud, spec) if self.has_a_say else None
 
     def rescored(
         self,

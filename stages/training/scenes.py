@@ -16,6 +16,8 @@ from stages.runtime.errors import InputError
 from stages.runtime.sampling import evenly_spaced
 
 UNLABELLED, UNSEEN = -1, -2
+LEAST_SEEN_POINTS = 5000
+"""Sight cannot label a smaller scene, such as a sliver at the edge of a survey."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,12 @@ class TrainingSplit:
     def seen_scene_numbers(self, limit: int) -> list[int]:
         """Return the places of at most `limit` of the scenes that have a seen point."""
         if self.by_sight:
-            return evenly_spaced(list(range(len(self.scenes))), limit)
+            sizes = [sum(own.values()) for own in self.scenes.values()]
+            if not (numbers := [n for n, size in enumerate(sizes) if size >= LEAST_SEEN_POINTS]):
+                raise InputError(
+                    f"No training scene has the {LEAST_SEEN_POINTS:,} points to look at."
+                )
+            return evenly_spaced(numbers, limit)
         ids = [str(id_) for entry in self.settings.seen_classes for id_ in entry.ids]
         counts = self.scenes.values()
         numbers = [n for n, own in enumerate(counts) if not own.keys().isdisjoint(ids)]

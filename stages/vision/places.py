@@ -24,11 +24,13 @@ def recognise(cloud: Cloud) -> tuple[Place, InputSpec]:
     spec, xyz = infer_input_spec([sample]), sample.xyz
     width = np.subtract(*np.quantile(xyz[:, :2], [0.99, 0.01], axis=0)).max()
     place: Place = "aerial"
-    if spec.voxel_size < AERIAL_VOXEL:
-        if width < ROOM_WIDTH or _roofed_share(xyz) > 0.5:
-            place = "indoor"
-        elif "returns" not in spec.channels:
-            place = "street"
+    is_dense, has_returns = spec.voxel_size < AERIAL_VOXEL, "returns" in spec.channels
+    if width < ROOM_WIDTH:
+        place = "indoor" if is_dense or not has_returns else "aerial"
+    elif is_dense and _roofed_share(xyz) > 0.5:
+        place = "indoor"
+    elif is_dense and not has_returns:
+        place = "street"
     return place, replace(spec, voxel_size=voxel_size(place, spec.voxel_size))
 
 

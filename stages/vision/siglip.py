@@ -121,7 +121,8 @@ class VisionModel:
     def _loading(self) -> AbstractContextManager[None]:
         return loading(
             f"The vision model '{self.name}'",
-            "On an offline machine, give --vision-model a folder.",
+            "On an offline machine, give --vision-model a folder. A trained model can also do "
+            "without it, with --no-vision.",
         )
 
 

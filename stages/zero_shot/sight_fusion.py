@@ -85,7 +85,12 @@ class SightFusion:
             np.concatenate([looks.vectors for looks, _ in tiles]),
             np.concatenate(counts),
         )
-        log.info("On the seen classes, sight has earned a trust of %.2f, of 1.", sight.trust)
+        places = " and ".join(sorted({looks.place for looks, _ in tiles}))
+        log.info(
+            "The scenes are taken for %s. Sight has earned a trust of %.2f, of 1.",
+            places,
+            sight.trust,
+        )
         ratios = [
             _ratios(sight.log_ratios(own.vectors), own.tile, descriptions) for own, _ in tiles
         ]

@@ -35,6 +35,9 @@ def test_another_list_of_names_needs_no_second_look(sees_colors):
         e3dpc("predict", "scan.ply", "--classes", classes, *flags)
         return sees_colors.pictures - before
 
+    assert "no looks" in refused(
+        "predict", "scan.ply", "--classes", "a", "--out", "b", "--from", "a"
+    )
     assert pictures("floor", "--out", "a") > 0
     assert pictures("wall,floor", "--out", "a") == 0
     assert pictures("wall,floor", "--out", "b", "--from", "a") == 0

@@ -62,8 +62,8 @@ def test_places_are_told_apart():
     xyz, rng = room(0, density=600)[0], np.random.default_rng(0)
     hall = np.vstack([xyz + np.array([n * np.ptp(xyz[:, 0]), 0, 0]) for n in range(5)])
     street, land = (rng.uniform(0, [size, 20, 0.05], (200_000, 3)) for size in (40, 2000))
-    places = [recognise(Cloud(points))[0] for points in (xyz, hall, street, land)]
-    assert places == ["indoor", "indoor", "street", "aerial"]
+    places = [recognise(Cloud(points))[0] for points in (xyz, xyz[::30], hall, street, land)]
+    assert places == ["indoor", "indoor", "indoor", "street", "aerial"]
 
 
 def test_a_board_is_cut_from_its_wall_by_its_tint_and_a_shadow_is_not():

@@ -11,7 +11,7 @@ from scipy.special import softmax
 import e3dpc as api
 from stages.evidence.calibrated_sight import CalibratedSight
 from stages.vision.siglip import VisionModel
-from tests.helpers import TINY, e3dpc, read_ply, refused, sets, weights
+from tests.helpers import TINY, e3dpc, read_ply, refused, room, sets, states, weights, write_room
 from tests.leakage import all_three, deleted, relabelled, unchanged, weights_after
 
 
@@ -29,7 +29,7 @@ def test_sight_finds_a_class_by_name_and_changes_no_earlier_stage(
 
     scan, pictures = painted_rooms.parent / "val/room_01.ply", sees_colors.pictures
     e3dpc("export", "--workdir", "run", "--out", "sighted.e3dpc")
-    e3dpc("export", "--workdir", "run", "--out", "alone.e3dpc", "--set", "inference.vision=false")
+    e3dpc("export", "--workdir", "run", "--out", "alone.e3dpc", "--no-vision")
     plain = api.load(blind).predict(scan).label
     assert (api.load("alone.e3dpc").predict(scan).label == plain).all()
     assert (api.load("sighted.e3dpc", vision=False).predict(scan).label == plain).all()
@@ -41,18 +41,27 @@ def test_sight_finds_a_class_by_name_and_changes_no_earlier_stage(
     assert (api.load("sighted.e3dpc").predict(scan).label != plain).any()
 
 
-def test_a_vision_model_that_sees_nothing_has_no_say(tiny, painted_rooms, blind):
-    flags = ["--from", blind, "--workdir", "run", "--vision", "--vision-model", tiny]
-    assert "trust of 0.00" in e3dpc("run", *flags).err
-    scan, moved = painted_rooms.parent / "val/room_01.ply", shutil.copytree(tiny, "moved")
-    labels = api.load("run", vision_model=moved).predict(scan).label
-    assert (labels == api.load(blind).predict(scan).label).all()
+def test_a_vision_model_that_sees_nothing_has_no_say_and_is_not_needed(tiny, painted_rooms, blind):
+    folder, scan = Path(shutil.copytree(tiny, "siglip")), painted_rooms.parent / "val/room_01.ply"
+    assert (
+        "trust of 0.00"
+        in e3dpc("run", "--from", blind, "--workdir", "run", "--vision-model", folder).err
+    )
+    (folder / "model.safetensors").touch()
+    assert states("run")["synthesize"] == "stale"
+    shutil.rmtree(folder)
+    assert (api.load("run").predict(scan).label == api.load(blind).predict(scan).label).all()
+
+
+def test_a_table_with_vision_says_so(sees_colors, blind):
+    e3dpc("reproduce", "knowledge", "--from", blind, "--workdir", "run", "--vision", "--seeds", 1)
+    assert "NOT THE PAPER" in Path("run/reproduce/knowledge-vision.md").read_text()
 
 
 def test_another_vision_model_than_that_of_training_is_refused(sees_colors, blind, monkeypatch):
     e3dpc("run", "--from", blind, "--workdir", "run", "--vision")
     monkeypatch.setattr(VisionModel, "word_vectors", lambda _, words: np.zeros((len(words), 11)))
-    with pytest.raises(api.InputError, match="not the vision model that"):
+    with pytest.raises(api.InputError, match="not the vision model of"):
         api.load("run", vision_model="another/model")
 
 
@@ -96,6 +105,7 @@ def test_a_dataset_without_any_label_learns_from_sight(sees_colors, painted_room
     data = shutil.copytree(painted_rooms.parent, Path("data"))
     for path in data.glob("train/*.ply"):
         path.write_bytes(path.read_bytes().replace(b"property int class", b"property int other"))
+    write_room(data / "train/sliver.ply", *(values[:500] for values in room(0)[:2]))
     classes = [{"name": "floor", "ids": 1}, {"name": "wall", "ids": 3}, {"name": "table"}]
     table = yaml.safe_load(painted_rooms.read_text())
     (data / "demo.yaml").write_text(
