@@ -22,7 +22,12 @@ app = typer.Typer(
 
 PANELS = {
     "Start here": (demo, pipeline.run, inspection.status, inspection.config, reproduce),
-    "Use a model": (model_commands.predict, model_commands.teach, model_commands.export),
+    "Use a model": (
+        model_commands.predict,
+        model_commands.score,
+        model_commands.teach,
+        model_commands.export,
+    ),
     "Stages, in order": (
         pipeline.preprocess,
         pipeline.train_encoder,

@@ -17,7 +17,7 @@ from e3dpc_cli.options import (
     parse_shard,
     with_shared,
 )
-from e3dpc_cli.results import marked
+from e3dpc_cli.results import marked, show_metrics
 from e3dpc_cli.terminal import complain, print_json, print_table, say
 
 MODEL_OPTION = typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
@@ -86,6 +86,14 @@ def predict(
             show_default=False,
         ),
     ] = "",
+    overwrite: Annotated[
+        str,
+        typer.Option(
+            metavar="0,1",
+            help="Write over only these values of LAS classification.",
+            show_default=False,
+        ),
+    ] = "",
     laz: Annotated[bool, typer.Option("--laz", help="Write LAZ in place of PLY.")] = False,
     view: Annotated[
         bool, typer.Option("--view", help="Also write a 3D viewer for each file.")
@@ -131,6 +139,7 @@ def predict(
         color=color,
         classification=classification,
         only_classes=tuple(comma_list(only_classes)),
+        overwrite=tuple(comma_list(overwrite)),
         laz=laz,
         view=view,
         force=force,
@@ -167,6 +176,40 @@ def predict(
         complain(error)
     if batch.errors:
         raise typer.Exit(2)
+
+
+def score(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="CLOUDS...", help="Labelled files, folders or globs.")
+    ],
+    truth: Annotated[str, typer.Option(metavar="FIELD", help="The field with the true labels.")],
+    label: Annotated[str, typer.Option(metavar="FIELD", help="The field to score.")] = "label",
+    classes: Annotated[
+        str | None,
+        typer.Option(metavar="TABLE", help="The classes and the truth's ids: YAML, or as s3dis."),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="CLOUDS", help="Files of the same names that hold the truth."),
+    ] = None,
+    columns: Columns = "",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For the report. By default `score`, beside the files."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score labelled files, of any tool, against their true labels.
+
+    \b
+    Examples:
+      e3dpc score labelled/ --truth classification
+      e3dpc score smrf/ --label classification --truth classification --reference tiles/
+    """
+    from stages import score as stage
+
+    options = stage.ScoreOptions(truth, label, classes, reference, tuple(comma_list(columns)))
+    show_metrics(stage.score(inputs, options, out), as_json)
 
 
 def teach(

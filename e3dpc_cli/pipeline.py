@@ -134,6 +134,12 @@ def evaluate(
             help="First teach this many random training points a class.",
         ),
     ] = 0,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="Score this exported or taught model, not the workdir's."
+        ),
+    ] = None,
     save_clouds: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each scene's predictions as PLY.")
     ] = None,
@@ -147,11 +153,12 @@ def evaluate(
     Examples:
       e3dpc evaluate --split area1
       e3dpc evaluate --workdir runs/s3dis --split val --clicks 5 --json
+      e3dpc evaluate --workdir runs/s3dis --model taught.e3dpc
     """
-    workdir = shared.open("evaluate", split)
+    workdir = shared.open("train-encoder" if model else "evaluate", split)
     from stages import evaluate as stage
 
-    folder = stage.evaluate(workdir, split, clicks, force, parse_shard(shard))
+    folder = stage.evaluate(workdir, split, clicks, force, parse_shard(shard), model)
     if shard:
         _show_shard("evaluate", shard, as_json)
         return

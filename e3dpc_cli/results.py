@@ -10,6 +10,8 @@ from stages.runtime.progress import log
 if TYPE_CHECKING:
     from stages.artifacts.workdir import Workdir
 
+CLASS_SCORES = {"iou": "IoU", "precision": "Precision", "recall": "Recall"}
+
 
 def marked(name: str, unseen: bool) -> str:
     return f"{name} (unseen)" if unseen else name
@@ -38,7 +40,7 @@ def show_point_counts(workdir: "Workdir", as_json: bool) -> None:
 
 
 def show_metrics(folder: Path, as_json: bool) -> None:
-    from stages.evaluate import REPORT_FILE, read_metrics
+    from stages.report.results import REPORT_FILE, read_metrics
 
     metrics = read_metrics(folder)
     for note in wording.caveats(metrics):
@@ -47,15 +49,16 @@ def show_metrics(folder: Path, as_json: bool) -> None:
         print_json(metrics)
         return
     if metrics["miou"] is not None:
+        titles = {key: title for key, title in CLASS_SCORES.items() if key in metrics}
         rows = [
             [
                 marked(name, name in metrics["unseen_classes"]),
-                f"{metrics['points'][name]:,}",
-                wording.percent(iou),
+                f"{points:,}",
+                *(wording.percent(metrics[key][name]) for key in titles),
             ]
-            for name, iou in metrics["iou"].items()
+            for name, points in metrics["points"].items()
         ]
-        print_table(["Class", "Points", "IoU"], rows)
+        print_table(["Class", "Points", *titles.values()], rows)
         scores = (
             f"{title} {wording.percent(metrics[key])}" for key, title in wording.HEADLINES.items()
         )

@@ -62,7 +62,7 @@ def _work(job: Job) -> None:
     calibration.checkpoint().save(job.out / checkpoint.FILE_NAME)
     index = SceneIndex.of(workdir)
     card = ModelCard.of(settings, index.id_counts(list(index.counts)))
-    write_json(job.out / CARD_FILE, card.model_dump(exclude={"conventions"}))
+    write_json(job.out / CARD_FILE, card.model_dump(exclude={"conventions", "merged_ids"}))
 
 
 def _reference_tiles(workdir: Workdir) -> Iterator[tuple[EncodedTile, np.ndarray]]:

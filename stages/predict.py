@@ -48,6 +48,8 @@ class PredictOptions:
     color: bool = False
     classification: bool = False
     only_classes: tuple[str, ...] = ()
+    overwrite: tuple[str, ...] = ()
+    """The values of LAS `classification` that may be written over, or none for all."""
     laz: bool = False
     view: bool = False
     force: bool = False
@@ -114,7 +116,11 @@ def _is_full_disk(error: Exception) -> bool:
 
 def _classified_labels(model: Model, options: PredictOptions) -> tuple[int, ...]:
     card, labels = model.card, []
-    for name in options.only_classes or (card.names if options.classification else ()):
+    for value in options.overwrite:
+        if not (value.isdecimal() and int(value) < WIDE_CLASSES):
+            raise InputError(f"--overwrite takes LAS classes from 0 to 255, not '{value}'.")
+    is_asked = options.classification or options.overwrite
+    for name in options.only_classes or (card.names if is_asked else ()):
         if (label := card.label_of(name)) is None:
             raise unknown("class", name, card.names)
         if card.ids[label] >= WIDE_CLASSES:
@@ -151,7 +157,8 @@ def _label_file(
         fit = model.predict(cloud, predictions, advance).fit
 
     labelling = Labelling(model.card, predictions, options.min_confidence)
-    additions = Additions(labelling, source_mark(path), options.color, classified)
+    overwritten = tuple(map(int, options.overwrite))
+    additions = Additions(labelling, source_mark(path), options.color, classified, overwritten)
     with replacing(target) as temporary:
         if is_las:
             write_las(file, additions, temporary, compress=target.suffix.lower() == ".laz")

@@ -18,11 +18,12 @@ from stages.artifacts.stage import SCENE_STAGES, STAGES
 from stages.artifacts.workdir import Workdir
 from stages.config.layers import Request
 from stages.config.settings import Settings
-from stages.evaluate import evaluate, read_metrics
+from stages.evaluate import evaluate
 from stages.experiments.official import official_benchmark
 from stages.experiments.summary import Summary, summarise
 from stages.experiments.tables import Row, Table, read_table
 from stages.preprocess import preprocess
+from stages.report.results import read_metrics
 from stages.run import run_stage
 from stages.runtime.progress import log
 from stages.runtime.shard import Shard

@@ -11,7 +11,7 @@ from stages.clouds.read_options import dataset_conventions
 from stages.encoders.backbone import Backbone
 from stages.evidence.examples import EXAMPLES_FILE, Examples
 from stages.evidence.knowledge import Knowledge
-from stages.model.card import ModelCard
+from stages.model.card import ModelCard, merged_ids
 from stages.runtime.device import pick_device
 from stages.storage.arrays import read_arrays
 from stages.storage.checkpoint import FILE_NAME, Checkpoint
@@ -32,7 +32,9 @@ def load_card(workdir: Workdir) -> ModelCard:
     path = workdir.require("calibrate") / CARD_FILE
     version = workdir.format_version("calibrate")
     stored = migrated("card", json.loads(path.read_bytes()), version, path)
-    return ModelCard(**stored | {"conventions": dataset_conventions(workdir.settings)})
+    settings = workdir.settings
+    own = {"conventions": dataset_conventions(settings), "merged_ids": merged_ids(settings.classes)}
+    return ModelCard(**stored | own)
 
 
 def load_backbone(workdir: Workdir) -> Backbone:

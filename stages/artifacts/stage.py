@@ -48,16 +48,21 @@ class Target:
     clicks: int = 0
     """Simulated clicks a class, which `evaluate` teaches the model first."""
     trial: str | None = None
+    model: str | None = None
+    """The fingerprint of a model from outside the workdir, which `evaluate` scores."""
 
     @property
     def folder(self) -> str:
         taught = f"@{self.clicks}-clicks" if self.clicks else ""
+        taught += f"@model-{self.model}" if self.model else ""
         name = self.split or self.trial
         return STAGES[self.stage].folder + (f"/{name}{taught}" if name else "")
 
     @property
     def inputs(self) -> list["Target"]:
-        return [Target(stage) for stage in STAGES[self.stage].inputs]
+        return [
+            Target(stage) for stage in (["preprocess"] if self.model else STAGES[self.stage].inputs)
+        ]
 
 
 def _preprocess(settings: Settings) -> Dependencies:

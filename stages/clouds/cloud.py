@@ -53,6 +53,17 @@ class Cloud:
         frame = options.frame(cls.name, None)
         return cls(frame.apply(points), given, frame=frame)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Cloud"]) -> "Cloud":
+        """Return the chunks of one cloud as a whole."""
+        first, ids = parts[0], [part.ids for part in parts if part.ids is not None]
+        return replace(
+            first,
+            xyz=np.concatenate([part.xyz for part in parts]),
+            channels={n: np.concatenate([p.channels[n] for p in parts]) for n in first.channels},
+            ids=np.concatenate(ids) if ids else None,
+        )
+
     def __len__(self) -> int:
         return len(self.xyz)
 

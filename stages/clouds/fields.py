@@ -108,7 +108,7 @@ def to_cloud(
         for channel, parts in CHANNEL_FIELDS.items()
         if all(find_field(fields, part) in inputs for part in parts)
     }
-    ids = _ids(path, fields, label_field) if label_field else None
+    ids = label_ids(path, fields, label_field) if label_field else None
     return Cloud(xyz, channels, ids, frame, str(path))
 
 
@@ -120,14 +120,14 @@ def _numbers(path: Path, fields: Mapping[str, np.ndarray], wanted: str) -> np.nd
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
-def _ids(path: Path, fields: Mapping[str, np.ndarray], label_field: str) -> np.ndarray:
+def label_ids(path: Path, fields: Mapping[str, np.ndarray], label_field: str) -> np.ndarray:
     values = _numbers(path, fields, label_field).astype(np.float64)
     values[np.isnan(values)] = NO_ID
     odd = (values != values.round()) | (np.abs(values) >= 2**31)
     if odd.any():
         raise InputError(
             f"{path}: '{label_field}' holds {values[odd][0]}, which is not a label id. "
-            "Check label_field in the dataset file."
+            "Is it the field with the labels? In a dataset file, label_field names that."
         )
     return values.astype(np.int32)
 

@@ -1,11 +1,8 @@
 """Opening a cloud by its extension."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-
-import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.columns import Columns
@@ -59,11 +56,4 @@ def whole_cloud(file: CloudFile, options: ReadOptions, label_field: str | None) 
     """Return all the points of an open file, in metres."""
     parts = list(file.clouds(options, label_field))
     refuse_degrees(parts[0])
-    return replace(
-        parts[0],
-        xyz=np.concatenate([part.xyz for part in parts]),
-        channels={
-            name: np.concatenate([p.channels[name] for p in parts]) for name in parts[0].channels
-        },
-        ids=np.concatenate([p.ids for p in parts if p.ids is not None]) if label_field else None,
-    )
+    return Cloud.joined(parts)

@@ -1,10 +1,12 @@
 """What a user, a dataset file or a model says about how to read files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stages.clouds.frame import Frame, axis_name, unit_lengths, unit_name
+from stages.config.dataset_file import ClassEntry
 from stages.config.settings import Settings
 from stages.runtime.progress import log
 
@@ -60,12 +62,17 @@ class ReadOptions:
 
 
 def dataset_conventions(settings: Settings) -> Conventions:
-    """Return a dataset's conventions. DALES, for one, has its own use for class 7."""
+    """Return a dataset's conventions."""
     table = settings.table
-    own = {id_ for entry in table.classes for id_ in entry.ids}
-    uses_las_classes = table.label_field.casefold() == "classification"
     return Conventions(
         settings.units or table.units or "m",
         settings.up or table.up or "+z",
-        tuple(id_ for id_ in NOISE_CLASSES if not (uses_las_classes and id_ in own)),
+        noise_classes(table.classes, table.label_field),
     )
+
+
+def noise_classes(classes: Sequence[ClassEntry], label_field: str) -> tuple[int, ...]:
+    """Return the LAS classes that mark noise. DALES, for one, has its own use for class 7."""
+    own = {id_ for entry in classes for id_ in entry.ids}
+    uses_las_classes = label_field.casefold() == "classification"
+    return tuple(id_ for id_ in NOISE_CLASSES if not (uses_las_classes and id_ in own))

@@ -65,6 +65,11 @@ class CloudFile:
         return frame
 
     def clouds(self, options: ReadOptions, label_field: str | None = None) -> Iterator[Cloud]:
+        return (cloud for cloud, _ in self.clouds_and_fields(options, label_field))
+
+    def clouds_and_fields(
+        self, options: ReadOptions, label_field: str | None = None
+    ) -> Iterator[tuple[Cloud, Fields]]:
         """Yield the file a chunk at a time. Withheld and noise points lose their position, so
         that they shape nothing, train nothing, and get no label."""
         frame = self.frame(options)
@@ -82,7 +87,7 @@ class CloudFile:
                 is_noise = np.isin(fields["classification"], options.conventions.noise_classes)
                 if (ignored := is_noise | (fields["withheld"] != 0)).any():
                     cloud = replace(cloud, xyz=np.where(ignored[:, None], np.nan, cloud.xyz))
-            yield cloud
+            yield cloud, fields
 
 
 def check_claim(claimed: int, room: float) -> None:

@@ -21,6 +21,10 @@ def read_classes(given: str | Sequence[str]) -> tuple[ClassEntry, ...]:
     if not isinstance(listed, list | tuple) or not 0 < len(listed) <= MAX_CLASSES:
         raise InputError(f"{origin} must list from 1 to {MAX_CLASSES} classes.")
     entries = (lower_keys(e) if isinstance(e, dict) else {"name": class_name(e)} for e in listed)
-    # Here every class is unseen, and needs no ids.
-    table = {"name": "classes", "classes": [entry | {"unseen": True} for entry in entries]}
+    # Here a class needs no ids.
+    classes = [
+        entry if entry.get("ids") not in (None, []) else entry | {"unseen": True}
+        for entry in entries
+    ]
+    table = {"name": "classes", "classes": classes}
     return DatasetFile.parse(table, origin).classes

@@ -15,12 +15,25 @@ def as_spreadsheet_text(text: str) -> str:
 def per_class_csv(metrics: dict[str, Any]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["class", "unseen", "points", "iou", "uncalibrated_iou", "mean_uncertainty"])
+    writer.writerow(
+        [
+            "class",
+            "unseen",
+            "points",
+            "iou",
+            "uncalibrated_iou",
+            "mean_uncertainty",
+            "precision",
+            "recall",
+        ]
+    )
     columns = (
         metrics["points"],
         metrics["iou"],
         metrics["uncalibrated"]["iou"],
         metrics["mean_uncertainty"],
+        metrics["precision"],
+        metrics["recall"],
     )
     for name in metrics["iou"]:
         unseen = str(name in metrics["unseen_classes"]).lower()

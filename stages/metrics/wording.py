@@ -24,8 +24,9 @@ def titled(title: str, score: str, fraction: float | None) -> str:
 
 
 def knowledge(metrics: dict[str, Any]) -> str:
-    clicks = metrics["clicks_per_class"]
-    return metrics["setting"] + (f" + {clicks} clicks a class" if clicks else "")
+    if clicks := metrics["clicks_per_class"]:
+        return f"{metrics['setting']} + {clicks} clicks a class"
+    return metrics["setting"] + (f" + {metrics['clicks']} clicks" if metrics.get("clicks") else "")
 
 
 def caveats(metrics: dict[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from stages.clouds.read_options import Conventions, ReadOptions
@@ -27,6 +28,8 @@ class ModelCard(BaseModel):
     seen_count: int
     taken_ids: tuple[int, ...]
     """Every id that the data or a class uses."""
+    merged_ids: tuple[tuple[int, ...], ...] = ()
+    """All the ids of each class that has several."""
     clicks: int = 0
     conventions: Conventions = Conventions()
     """Those of its training files, which it assumes of files that do not say."""
@@ -44,6 +47,7 @@ class ModelCard(BaseModel):
             ids=ids,
             seen_count=0,
             taken_ids=taken,
+            merged_ids=merged_ids(classes),
         )
 
     @classmethod
@@ -58,6 +62,7 @@ class ModelCard(BaseModel):
             ids=ids,
             seen_count=len(settings.seen_classes),
             taken_ids=taken,
+            merged_ids=merged_ids(settings.classes),
         )
 
     def with_class(self, name: str, wanted_id: int | None = None) -> "ModelCard":
@@ -66,8 +71,7 @@ class ModelCard(BaseModel):
             return self
         if len(self.names) >= MAX_CLASSES:
             raise InputError(f"'{name}' would give the model more than {MAX_CLASSES} classes.")
-        if wanted_id in self.ids:
-            holder = self.names[self.ids.index(wanted_id)]
+        if holder := next((entry.name for entry in self.classes if wanted_id in entry.ids), None):
             raise InputError(f"'{name}' cannot have the id {wanted_id}, which '{holder}' has.")
         id_ = next(_free_ids(self.taken_ids)) if wanted_id is None else wanted_id
         added = {"names": name, "ids": id_, "taken_ids": id_}
@@ -77,10 +81,34 @@ class ModelCard(BaseModel):
         """Return a card that has these classes too, and says that a vision model finds them."""
         stated = (id_ for entry in classes for id_ in entry.ids)
         setting = self.setting.removesuffix(WITH_VISION) + WITH_VISION * (self.seen_count > 0)
-        card = self.model_copy(update={"setting": setting, "taken_ids": (*self.taken_ids, *stated)})
+        new = merged_ids([entry for entry in classes if self.label_of(entry.name) is None])
+        ids = {"taken_ids": (*self.taken_ids, *stated), "merged_ids": self.merged_ids + new}
+        card = self.model_copy(update={"setting": setting} | ids)
         for entry in classes:
             card = card.with_class(entry.name, entry.ids[0] if entry.ids else None)
         return card
+
+    @property
+    def has_vision(self) -> bool:
+        """Whether a vision model had a part in its labels."""
+        return self.setting == "sight" or self.setting.endswith(WITH_VISION)
+
+    @property
+    def classes(self) -> list[ClassEntry]:
+        """Each class with all of its ids."""
+        merged = {ids[0]: ids for ids in self.merged_ids}
+        return [
+            ClassEntry(name=name, ids=merged.get(id_, (id_,)), unseen=label >= self.seen_count)
+            for label, (name, id_) in enumerate(zip(self.names, self.ids, strict=True))
+        ]
+
+    def labels_in(self, other: "ModelCard") -> np.ndarray:
+        """Return the (classes + 1,) label that each class has in another card, or -1. A class goes
+        by its name, or else by its id. The last entry is for no label."""
+        by_id = {id_: label for label, entry in enumerate(other.classes) for id_ in entry.ids}
+        by_name = map(other.label_of, self.names)
+        pairs = zip(by_name, self.ids, strict=True)
+        return np.array([by_id.get(i, -1) if own is None else own for own, i in pairs] + [-1])
 
     def reading(self, options: ReadOptions) -> ReadOptions:
         """Return a user's options for reading files, over the model's conventions."""
@@ -89,6 +117,10 @@ class ModelCard(BaseModel):
     def label_of(self, name: str) -> int | None:
         folded = [known.casefold() for known in self.names]
         return folded.index(name.casefold()) if name.casefold() in folded else None
+
+
+def merged_ids(classes: Sequence[ClassEntry]) -> tuple[tuple[int, ...], ...]:
+    return tuple(entry.ids for entry in classes if len(entry.ids) > 1)
 
 
 def _ids(classes: Sequence[ClassEntry], others: Iterable[int]) -> tuple[tuple[int, ...], ...]:

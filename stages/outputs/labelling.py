@@ -1,8 +1,6 @@
 """A model's predictions as the fields that users get."""
 
 import colorsys
-import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +9,7 @@ from stages.clouds.fields import Fields
 from stages.clouds.source import CHUNK
 from stages.model.card import ModelCard
 from stages.model.prediction import NO_PREDICTION
+from stages.outputs.notes import class_notes
 from stages.runtime.errors import InputError
 
 NO_LABEL_COLOR = (128, 128, 128)
@@ -91,19 +90,14 @@ class Additions:
     color: bool = False
     classified: tuple[int, ...] = ()
     """The labels to write into LAS `classification`."""
+    overwritten: tuple[int, ...] = ()
+    """The values there that may be written over, or none for all."""
 
     @property
     def notes(self) -> list[str]:
         """Lines of ASCII for the file's header."""
-        card = self.labelling.card
-        classes = zip(card.ids, card.names, strict=True)
-        return [self.mark, *(f"e3dpc class {id_} {json.dumps(name)}" for id_, name in classes)]
+        return [self.mark, *class_notes(self.labelling.card)]
 
     def colors(self, rows: slice = slice(None)) -> Fields:
         colors = class_colors(self.labelling.card)[self.labelling.labels(rows)]
         return dict(zip(("red", "green", "blue"), colors.T, strict=True))
-
-
-def inherited_notes(lines: Iterable[str]) -> list[str]:
-    """Return an input's header lines, without those that an earlier labelling added of itself."""
-    return [line for line in lines if not line.startswith(("e3dpc class", "e3dpc source"))]

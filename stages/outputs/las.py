@@ -101,4 +101,6 @@ def _overwrite(points: laspy.PackedPointRecord, additions: Additions, rows: slic
         labels = additions.labelling.labels(rows)
         ids = np.array(additions.labelling.card.ids)[labels]
         chosen = np.isin(labels, additions.classified)
+        if additions.overwritten:
+            chosen &= np.isin(points["classification"], additions.overwritten)
         points["classification"] = np.where(chosen, ids, points["classification"]).astype(np.uint8)

@@ -18,7 +18,7 @@ from stages.clouds.las_records import (
     read_record,
     read_records,
 )
-from stages.outputs.labelling import inherited_notes
+from stages.outputs.notes import inherited_notes
 from stages.runtime.errors import InputError
 
 NOTES = (b"e3dpc", 1)
@@ -45,10 +45,15 @@ def las_input(path: Path) -> LasInput:
     ]
     if header.point_format.has_waveform_packet and all(r.kind != WAVEFORMS for r in records):
         carried += _unlisted_waveforms(path, header)
-    text = b"".join(record.data() for record in records if record.kind == NOTES)
-    notes = inherited_notes(text.decode(errors="replace").splitlines())
     extras = extra_fields(records, header.point_format)
-    return LasInput(header, carried, extras, notes, point_chunks(path))
+    return LasInput(
+        header, carried, extras, inherited_notes(las_notes(records)), point_chunks(path)
+    )
+
+
+def las_notes(records: list[Record]) -> list[str]:
+    text = b"".join(record.data() for record in records if record.kind == NOTES)
+    return text.decode(errors="replace").splitlines()
 
 
 def _unlisted_waveforms(path: Path, header: laspy.LasHeader) -> list[Record]:

@@ -10,7 +10,8 @@ from stages.clouds.fields import Fields, names_making_way, require_field
 from stages.clouds.ply import load_ply, vertex_fields
 from stages.clouds.source import CloudFile
 from stages.clouds.stated_units import unit_word
-from stages.outputs.labelling import Additions, inherited_notes
+from stages.outputs.labelling import Additions
+from stages.outputs.notes import inherited_notes
 from stages.outputs.storable import Stored, field_note, storable
 
 APPENDIX_ELEMENT = "e3dpc_text"

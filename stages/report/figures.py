@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from stages.metrics.iou import confusion_iou, iou_means, mean_f1
+from stages.metrics.iou import iou_means, mean_f1
 from stages.metrics.tally import BINS, ETAS, Tally
 
 BLUE, GREY, ORANGE, GREEN = "#2f6db5", "#b4bcc6", "#e8710a", "#2e8b57"
@@ -41,17 +41,14 @@ def _class_labels(tally: Tally) -> list[str]:
 
 def per_class(tally: Tally) -> go.Figure:
     x = _class_labels(tally)
-    traces = [
-        go.Bar(x=x, y=100 * tally.sweep_iou[0], name="IoU without calibration", marker_color=GREY),
-        go.Bar(x=x, y=100 * confusion_iou(tally.confusion), name="IoU", marker_color=BLUE),
-        go.Scatter(
-            x=x,
-            y=100 * tally.mean_uncertainty,
-            name="Mean uncertainty",
-            mode="markers",
-            marker={"color": ORANGE, "size": 10, "symbol": "diamond"},
-        ),
-    ]
+    traces = [go.Bar(x=x, y=100 * tally.iou, name="IoU", marker_color=BLUE)]
+    if "margin" in tally.fields:
+        alone = 100 * tally.sweep_iou[0]
+        traces.insert(0, go.Bar(x=x, y=alone, name="IoU without calibration", marker_color=GREY))
+    if "uncertainty" in tally.fields:
+        marker = {"color": ORANGE, "size": 10, "symbol": "diamond"}
+        y = 100 * tally.mean_uncertainty
+        traces.append(go.Scatter(x=x, y=y, name="Mean uncertainty", mode="markers", marker=marker))
     return _figure(
         traces, "", "%", xaxis_type="category", yaxis_range=[0, 102], yaxis_hoverformat=".1f"
     )
@@ -124,7 +121,7 @@ def eta_sweep(tally: Tally) -> go.Figure:
         return [100 * (s or 0) for s in (iou_means(iou, tally.seen_count)["hmiou"], mean_f1(iou))]
 
     fixed = np.array([scores(iou) for iou in tally.sweep_iou]).T
-    dynamic = scores(confusion_iou(tally.confusion))
+    dynamic = scores(tally.iou)
     traces = []
     for name, color, curve, level in zip(
         ("HmIoU", "F1"), (BLUE, GREEN), fixed, dynamic, strict=True

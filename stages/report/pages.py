@@ -23,14 +23,13 @@ def report_page(
 ) -> bytes:
     charts = {f"curve-{name}": figures.training_curve(points) for name, points in curves.items()}
     if metrics["miou"] is not None:
-        charts |= {
-            "per-class": figures.per_class(tally),
-            "confusion": figures.confusion(tally),
-            "confidence": figures.confidence_histogram(tally),
-            "reliability": figures.reliability(tally),
-            "uncertainty": figures.uncertainty(tally),
-        }
-    if metrics["hmiou"] is not None:
+        charts |= {"per-class": figures.per_class(tally), "confusion": figures.confusion(tally)}
+        if "confidence" in tally.fields:
+            charts["confidence"] = figures.confidence_histogram(tally)
+            charts["reliability"] = figures.reliability(tally)
+        if "uncertainty" in tally.fields:
+            charts["uncertainty"] = figures.uncertainty(tally)
+    if metrics["hmiou"] is not None and "margin" in tally.fields:
         charts["eta"] = figures.eta_sweep(tally)
     return render("report.html", card, scenes, charts, metrics=metrics, curves=list(curves))
 
