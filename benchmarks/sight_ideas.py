@@ -7,6 +7,7 @@ Usage: python benchmarks/sight_ideas.py WORKDIR...
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -30,16 +31,15 @@ IDEAS = {
     "No odds from other evidence": {"KEPT_SHARE": 1e-9},
     "No novelty": {"NOVELTY_SLOPE": 0},
     "Described classes must be novel": {"FAMILIAR": 0},
-    "No doubt of novelty": {"DOUBT_WEIGHT": 0},
     "No place or size of parts": {"PART_POWER": 0},
     "No `resembles`": {"LIKENESS_POWER": 0},
     "No allowance for spill": {"SPILL": 0},
-    "No least size of objects": {"LEAST_OBJECT_FIT": 1, "SPECK_VOXELS": 0},
+    "No least size of objects": {"LEAST_OBJECT_FIT": 1, "SPECK_VOXELS": defaultdict(int)},
     "No help for seen classes": {"SEEN_POWER": 0, "WEAK_SEEN_PRIOR": 0},
 }
 
 
-def scorer(workdir: Workdir) -> Callable[[dict[str, float]], str]:
+def scorer(workdir: Workdir) -> Callable[[dict[str, object]], str]:
     """Look at all tiles once, and return a function that scores them under other constants."""
     model, index = workdir_model(workdir, pick_device("auto")), SceneIndex.of(workdir)
     clouds = (read_scene(workdir, name) for name in index.scenes(index.usual_split))
@@ -51,7 +51,7 @@ def scorer(workdir: Workdir) -> Callable[[dict[str, float]], str]:
     inputs = (training_split(workdir), model.backbone.spec)
     reference = list(sight_fusion.reference_looks(*inputs, model.sight.viewer))
 
-    def score(constants: dict[str, float]) -> str:
+    def score(constants: dict[str, object]) -> str:
         tally = Tally(model.card.names, model.card.seen_count)
         with mock.patch.multiple(sight_fusion, **constants):
             fusion = sight_fusion.SightFusion.fit(

@@ -17,6 +17,8 @@ FULL_TRUST, TRUST_POWER = 0.35, 4
 trust falls steeply."""
 NO_TRUST = 0.02
 """Below this, looking is not worth its time."""
+OWN_SHARES = (0.25, 0.35)
+"""Between these shares of its own in a class's score, its distinctness rises from 0 to 1."""
 USUAL_SHARPNESS = 50.0
 
 
@@ -32,6 +34,8 @@ class CalibratedSight:
     """(seen,)"""
     trust: float
     """From 0, where sight has no say, to 1."""
+    distinctness: np.ndarray
+    """(unseen,) from 0, for a class that sight cannot tell from seen ones, to 1."""
 
     @classmethod
     def fit(cls, words: np.ndarray, vectors: np.ndarray, counts: np.ndarray) -> "CalibratedSight":
@@ -59,7 +63,8 @@ class CalibratedSight:
         explained = 1 - (loss(x)[0] - BIAS_DECAY * x[1:] @ x[1:]) / entropy if entropy > 0 else 0
         trust = float(np.clip(explained / FULL_TRUST, 0, 1) ** TRUST_POWER)
         trust *= bool(x[0] > 0 and trust >= NO_TRUST)
-        return cls(words, float(USUAL_SHARPNESS * x[0]), bias, log_prior, trust)
+        distinctness = _distinctness(vectors @ words.T, words, seen_count)
+        return cls(words, float(USUAL_SHARPNESS * x[0]), bias, log_prior, trust, distinctness)
 
     def log_ratios(self, vectors: np.ndarray) -> np.ndarray:
         """Return how much likelier (R, D) looks are under each class than under the seen classes
@@ -67,3 +72,14 @@ class CalibratedSight:
         logits = self.sharpness * vectors @ self.words.T + self.bias
         seen = logits[:, : len(self.log_prior)] + self.log_prior
         return (logits - logsumexp(seen, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _distinctness(scores: np.ndarray, words: np.ndarray, seen_count: int) -> np.ndarray:
+    """Return (unseen,) values from the part of each class's (R, classes) scores that its two
+    nearest seen classes do not explain. A word between two others has next to none."""
+    scores, shares = scores - scores.mean(axis=0), []
+    for own, word in zip(scores.T[seen_count:], words[seen_count:], strict=True):
+        nearest = scores[:, np.argsort(words[:seen_count] @ word)[-2:]]
+        rest = own - nearest @ np.linalg.lstsq(nearest, own)[0]
+        shares.append(rest.std() / (own.std() + 1e-9))
+    return np.interp(shares, OWN_SHARES, (0, 1))

@@ -61,3 +61,8 @@ def local_means(xyz: np.ndarray, values: np.ndarray) -> np.ndarray:
     weights = np.bincount(columns)[near] * (1 - distances / SURROUNDING_RADIUS).clip(0)
     sums = np.einsum("ij,ijc->ic", weights, segment_means(values, columns)[near])
     return (sums / weights.sum(axis=1, keepdims=True))[columns]
+
+
+def usual_novelty(observation: Observation) -> np.ndarray:
+    """Return the (V,) mean novelty around each voxel, which is above 0 in a new kind of place."""
+    return local_means(observation.tile.voxels.xyz, observation.novelty[:, None])[:, 0].clip(0)

@@ -28,7 +28,13 @@ from stages.runtime.spill import spill
 from stages.storage.checkpoint import Checkpoint
 from stages.zero_shot.calibration.protocol import Calibration, CalibrationInputs
 from stages.zero_shot.classifier import Classifier, ClassifierOutputs
-from stages.zero_shot.fusion import likelihood_ratio, local_means, unseen_odds, with_odds
+from stages.zero_shot.fusion import (
+    likelihood_ratio,
+    local_means,
+    unseen_odds,
+    usual_novelty,
+    with_odds,
+)
 
 NEUTRAL_SCORE = 1.0
 """The novelty at which a class with examples is neither favoured nor held back."""
@@ -119,8 +125,8 @@ class NoveltyCalibration(Calibration):
         """Lower the scores of the classes that were learnt from the pool, where they do not fit
         their descriptions, and in a new kind of place, where all looks as strange as the pool."""
         tile, knowledge = observation.tile, self.knowledge
-        usual = local_means(tile.voxels.xyz, observation.novelty[:, None])[:, 0].clip(0)
-        ratio, measures = np.exp(-self.options.example_slope * usual), Measures(tile)
+        ratio = np.exp(-self.options.example_slope * usual_novelty(observation))
+        measures = Measures(tile)
         for column in np.flatnonzero(is_pooled):
             fit = part_fit(measures, knowledge.descriptions[column])
             fit = LEAST_PART_FIT + averaged_over(fit, tile.partition.regions)

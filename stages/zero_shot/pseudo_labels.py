@@ -134,7 +134,7 @@ def _gather(
             calibrated, viewer = sight
             if looks := viewer.of_cloud(whole.cloud, backbone.spec).look(whole.tile, regions):
                 logs = calibrated.log_ratios(looks.vectors)[:, knowledge.unseen_labels]
-                ratio = np.exp(calibrated.trust * logs)[regions]
+                ratio = np.exp(calibrated.trust * calibrated.distinctness * logs)[regions]
                 parts, fits = parts * ratio.clip(max=1), parts * (fits + UNFIT_OBJECT) * ratio
         rows = rng.permutation(np.flatnonzero(labels == UNLABELLED))[:POOL_VOXELS_PER_TILE]
         features = tile.features[:][:, :columns]

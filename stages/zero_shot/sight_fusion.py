@@ -32,7 +32,7 @@ from stages.storage.checkpoint import Checkpoint
 from stages.training.scenes import UNLABELLED, TrainingSplit
 from stages.vision.siglip import VisionModel
 from stages.vision.viewer import Looks, Viewer
-from stages.zero_shot.fusion import local_means
+from stages.zero_shot.fusion import usual_novelty
 
 SIGHT_FILE = "sight.safetensors"
 REFERENCE_SCENES, REFERENCE_VOXELS = 10, 300_000
@@ -42,12 +42,12 @@ KEPT_SHARE, KEPT_POWER = 0.35, 0.55
 """What stays of the odds from all other evidence, and how closely they follow sight's ratio."""
 SEEN_POWER, WEAK_SEEN_PRIOR = 0.3, 0.0012
 """How much sight counts among the seen classes, and how readily it alone gives a rare one."""
-NOVELTY_SLOPE, DOUBT_WEIGHT, AGREEMENT_ODDS = 2.2, 2.0, 9.0
+NOVELTY_SLOPE = 1.9
 FAMILIAR = 0.33
 """A described class keeps this ratio where nothing is novel, as a board on a wall hardly is."""
 SPILL, TOUCHING_LINKS, SPILLING_VOXELS = 0.4, 3, 30
 """A thing's look spills onto its neighbours, so a region loses this share of its gap to them."""
-SPECK_VOXELS = 90
+SPECK_VOXELS = {"indoor": 90, "street": 30, "aerial": 10}
 """An object of a class without stated sizes keeps 1/e of its odds at this size."""
 
 
@@ -110,14 +110,15 @@ class SightFusion:
         logs = self.sight.log_ratios(looks.vectors)
         scores = scores / scores[:, :count].sum(axis=1, keepdims=True).clip(1e-9)
         seen, odds = scores[:, :count], scores[:, count : count + len(lack)]
-        novelty = _novelty_ratio(observation, (seen * np.exp(logs[:, :count])[regions]).sum(axis=1))
+        novelty = _novelty_ratio(observation)
 
         ratio = _ratios(logs, looks.tile, self.descriptions)
         ratio /= self.expectations + LEAST_EXPECTATION
-        odds *= ((KEPT_SHARE**lack * ratio**KEPT_POWER) ** trust)[regions]
+        trusts = trust * self.sight.distinctness
+        odds *= ((KEPT_SHARE**lack * ratio**KEPT_POWER) ** trusts)[regions]
         for column, description in enumerate(self.descriptions):
             alike = likeness(observation, description, self.seen_names) ** LIKENESS_POWER
-            own = trust * lack[column] * SIGHT_PRIOR * ratio[:, column]
+            own = trusts[column] * lack[column] * SIGHT_PRIOR * ratio[:, column]
             odds[:, column] += own[regions] * (novelty + FAMILIAR * description.has_facts) * alike
 
         weak = trust * WEAK_SEEN_PRIOR * self.rarity * np.exp(LOOK_POWER * logs[:, :count])
@@ -128,7 +129,9 @@ class SightFusion:
         best = scores.argmax(axis=1)
         for label, description in enumerate(self.descriptions, count):
             if len(rows := np.flatnonzero(best == label)):
-                scores[rows, label] *= _object_fit(looks.tile, rows, description) ** trust
+                scores[rows, label] *= (
+                    _object_fit(looks, rows, description) ** trusts[label - count]
+                )
         return scores / scores.sum(axis=1, keepdims=True)
 
     def checkpoint(self) -> Checkpoint:
@@ -137,6 +140,7 @@ class SightFusion:
             "words": sight.words,
             "bias": sight.bias,
             "log_prior": sight.log_prior,
+            "distinctness": sight.distinctness,
             "expectations": self.expectations,
             "rarity": self.rarity,
         }
@@ -153,7 +157,12 @@ class SightFusion:
     def restore(cls, checkpoint: Checkpoint) -> "SightFusion":
         facts, arrays = checkpoint.facts, checkpoint.arrays()
         sight = CalibratedSight(
-            arrays["words"], facts["sharpness"], arrays["bias"], arrays["log_prior"], facts["trust"]
+            arrays["words"],
+            facts["sharpness"],
+            arrays["bias"],
+            arrays["log_prior"],
+            facts["trust"],
+            arrays["distinctness"],
         )
         descriptions = tuple(Description(**stored) for stored in facts["descriptions"])
         names = tuple(facts["seen_names"])
@@ -195,20 +204,17 @@ def _ratios(
     return ratios
 
 
-def _novelty_ratio(observation: Observation, agreement: np.ndarray) -> np.ndarray:
-    """Return the (V,) likelihood ratio of novelty. `agreement` is sight's ratio for the network's
-    own choice. Where the two disagree all around, the place is new, and novelty says less."""
-    doubt = 1 / (1 + AGREEMENT_ODDS * agreement)
-    values = np.column_stack([doubt, observation.novelty])
-    doubt, usual = local_means(observation.tile.voxels.xyz, values).T
-    slope = NOVELTY_SLOPE / (1 + DOUBT_WEIGHT * doubt)
-    return np.exp(slope * (observation.novelty - usual.clip(0) - slope / 2), dtype=np.float32)
+def _novelty_ratio(observation: Observation) -> np.ndarray:
+    """Return the (V,) likelihood ratio of novelty beyond that of the surroundings."""
+    above = observation.novelty - usual_novelty(observation)
+    return np.exp(NOVELTY_SLOPE * (above - NOVELTY_SLOPE / 2), dtype=np.float32)
 
 
-def _object_fit(tile: SegmentedTile, rows: np.ndarray, description: Description) -> np.ndarray:
+def _object_fit(looks: Looks, rows: np.ndarray, description: Description) -> np.ndarray:
     """Return how well the connected group of each of these voxels is large enough."""
+    tile = looks.tile
     objects = connected_components(tile.graph.links[rows][:, rows], directed=False)[1]
     if not description.has_facts:
-        return np.exp(-SPECK_VOXELS / np.bincount(objects))[objects]
+        return np.exp(-SPECK_VOXELS[looks.place] / np.bincount(objects))[objects]
     fit = least_size_fit(Measures(tile).sizes(objects, rows), description, tile.voxel_size)
     return fit.clip(LEAST_OBJECT_FIT)[objects]

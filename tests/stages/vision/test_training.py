@@ -140,3 +140,10 @@ def test_the_fit_recovers_a_known_sharpness_and_trusts_no_noise():
     assert ratios * np.exp(sight.log_prior) == pytest.approx(counts, abs=0.02)
     assert CalibratedSight.fit(words, vectors, rng.permutation(counts)).trust == 0
     assert CalibratedSight.fit(words, -vectors, counts).trust == 0
+
+
+def test_a_word_between_two_seen_ones_is_not_distinct():
+    words = np.vstack([np.eye(4)[:3], [0.7, 0.7, 0, 0.1], [0.5, 0, 0, 0.85]])
+    vectors = np.random.default_rng(0).normal(0, 0.03, (500, 4))
+    sight = CalibratedSight.fit(words, vectors, softmax(80 * vectors[:, :3], axis=1))
+    assert sight.distinctness.tolist() == [0, 1]
