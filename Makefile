@@ -18,9 +18,9 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# On generated data, in a few minutes. Keep the machine otherwise idle.
+# On generated data, and the vision model. Keep the machine otherwise idle.
 bench: .venv/.installed
-	for name in room reading encoders scaling; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in room sight_area reading encoders scaling; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # Rewrites the page of settings from their docstrings.
 docs: .venv/.installed

@@ -81,5 +81,5 @@ def _distinctness(scores: np.ndarray, words: np.ndarray, seen_count: int) -> np.
     for own, word in zip(scores.T[seen_count:], words[seen_count:], strict=True):
         nearest = scores[:, np.argsort(words[:seen_count] @ word)[-2:]]
         rest = own - nearest @ np.linalg.lstsq(nearest, own)[0]
-        shares.append(rest.std() / (own.std() + 1e-9))
+        shares.append((rest.std() + 1e-5) / (own.std() + 1e-5))
     return np.interp(shares, OWN_SHARES, (0, 1))
