@@ -5,6 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+CACHED_VALUES = 2**20
+"""A piece of this size stays in the cache while all of its neighbours are visited."""
+
 
 def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
     """Return the (N, C) maxima over (k, N) rows of (M, C) values."""
@@ -16,10 +19,12 @@ def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
 def _running_max(values: Tensor, neighbours: Tensor) -> Tensor:
     if not values.is_cpu:
         return values[neighbours].amax(0)  # A GPU has the bandwidth, and prefers few kernels.
-    best = values.index_select(0, neighbours[0])
-    other = torch.empty_like(best)
-    for rows in neighbours[1:]:
-        torch.maximum(best, torch.index_select(values, 0, rows, out=other), out=best)
+    best = values.new_empty(neighbours.shape[1], values.shape[1])
+    count = max(CACHED_VALUES // values.shape[1], 1)
+    for own, (first, *others) in zip(best.split(count), neighbours.split(count, 1), strict=True):
+        other = torch.empty_like(torch.index_select(values, 0, first, out=own))
+        for rows in others:
+            torch.maximum(own, torch.index_select(values, 0, rows, out=other), out=own)
     return best
 
 

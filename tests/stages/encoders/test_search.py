@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from stages.config.sections import Levels
-from stages.encoders import search
+from stages.encoders import neighbour_max, search
 from stages.encoders.layers import LinearNorm
 from stages.encoders.pyramid_network import PyramidNetwork
 from stages.geometry.grid import nearest
@@ -61,3 +61,11 @@ def test_folding_the_norm_into_the_linear_layer_changes_nothing():
     layer(x)
     with torch.no_grad():
         torch.testing.assert_close(layer.eval()(x), layer[1](layer[0](x)))
+
+
+def test_the_maximum_over_neighbours_is_the_same_piece_by_piece(monkeypatch):
+    monkeypatch.setattr(neighbour_max, "CACHED_VALUES", 21)
+    generator = torch.Generator().manual_seed(0)
+    values = torch.randn(50, 3, generator=generator)
+    neighbours = torch.randint(50, (4, 30), generator=generator)
+    assert neighbour_max.neighbour_max(values, neighbours).equal(values[neighbours].amax(0))
