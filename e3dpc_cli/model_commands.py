@@ -193,6 +193,9 @@ def score(
         typer.Option(metavar="CLOUDS", help="Files of the same names that hold the truth."),
     ] = None,
     columns: Columns = "",
+    as_is: Annotated[
+        bool, typer.Option("--as-is", help="Use the truth's field even if predict wrote into it.")
+    ] = False,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="For the report. By default `score`, beside the files."),
@@ -208,7 +211,9 @@ def score(
     """
     from stages import score as stage
 
-    options = stage.ScoreOptions(truth, label, classes, reference, tuple(comma_list(columns)))
+    options = stage.ScoreOptions(
+        truth, label, classes, reference, tuple(comma_list(columns)), as_is
+    )
     show_metrics(stage.score(inputs, options, out), as_json)
 
 

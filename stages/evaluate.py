@@ -87,6 +87,7 @@ def _work(given: Model | None, job: Job) -> None:
     if job.target.clicks:
         model = model.teach(simulated_clicks(training_split(workdir), job.target.clicks))
     own, card = job.share.of(names), _scored_card(workdir)
+    model.card.log_matches(card)
     pending = [name for name in own if not _counts_path(job, name).exists()]
     with progress("evaluate", len(own), len(own) - len(pending)) as advance:
         for name in pending:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stages.clouds.cloud import Cloud
+from stages.clouds.cloud import NO_ID, Cloud
 from stages.clouds.finding import search_clouds
 from stages.clouds.read_options import ReadOptions
 from stages.config.class_list import read_classes
@@ -18,10 +18,16 @@ from stages.model.card import ModelCard
 from stages.outputs.labelled_file import EXTRAS, LabelledFile
 from stages.outputs.labelling import Labelling
 from stages.report.pages import is_page
-from stages.report.results import REPORT_FILE, TABLE_FILE, VIEWED_SCENES, write_results
+from stages.report.results import (
+    METRICS_FILE,
+    REPORT_FILE,
+    TABLE_FILE,
+    VIEWED_SCENES,
+    write_results,
+)
 from stages.report.scene_view import MAX_POINTS, path_from_page, scene_view
 from stages.runtime.errors import InputError
-from stages.runtime.progress import progress
+from stages.runtime.progress import log, progress
 from stages.runtime.sampling import evenly_spaced
 
 
@@ -34,6 +40,7 @@ class ScoreOptions:
     reference: str | None = None
     """The files that hold the truth, if the labelled ones do not."""
     columns: tuple[str, ...] = ()
+    as_is: bool = False
 
 
 def score(patterns: list[str], options: ScoreOptions, out: Path | None = None) -> Path:
@@ -41,14 +48,20 @@ def score(patterns: list[str], options: ScoreOptions, out: Path | None = None) -
     paths = _clouds(patterns)
     home = Path(os.path.commonpath([path.absolute().parent for path in paths]))
     out = out or home / "score"
-    if out.is_file() or (any(out.glob("[!.]*")) and not is_page(out / REPORT_FILE)):
+    held = {path.name for path in out.glob("[!.]*")}
+    is_score = held <= {METRICS_FILE, TABLE_FILE, REPORT_FILE} and is_page(out / REPORT_FILE)
+    if out.is_file() or (held and not is_score):
         raise InputError(f"{out} holds other things than a score. Choose another --out.")
     references = _references(paths, options.reference) if options.reference else {}
     files = [
-        LabelledFile(path, options.label, options.truth, references.get(path), options.columns)
+        LabelledFile(
+            path, options.label, options.truth, references.get(path), options.columns, options.as_is
+        )
         for path in paths
     ]
     card, viewed = _card(files, options.classes), evenly_spaced(files, VIEWED_SCENES)
+    if files[0].card:
+        files[0].card.log_matches(card)
     tally, views = Tally(card.names, card.seen_count, fields := set(EXTRAS)), []
     with progress("score", len(files)) as advance:
         for file in files:
@@ -91,10 +104,7 @@ def _clouds(patterns: Sequence[str]) -> list[Path]:
         found = search_clouds(pattern)
         if found.problems or not found.paths:
             raise InputError(" ".join(found.problems) or f"{pattern} has no cloud.")
-        # A folder may hold the table of an earlier score.
-        paths |= {path.resolve(): path for path in found.paths if path.name != TABLE_FILE}
-    if not paths:
-        raise InputError(f"{patterns[0]} has no cloud.")
+        paths |= {path.resolve(): path for path in found.paths}
     return list(paths.values())
 
 
@@ -102,7 +112,7 @@ def _references(paths: list[Path], pattern: str) -> dict[Path, Path]:
     """Return each file's reference, which has its name apart from the extension."""
     candidates, found = _clouds([pattern]), {}
     for path in paths:
-        alike = [other for other in candidates if other.stem.casefold() == path.stem.casefold()]
+        alike = [other for other in candidates if _stem(other) == _stem(path)]
         alike = candidates if len(paths) == len(candidates) == 1 else alike
         if len(alike := [other for other in alike if not other.samefile(path)]) != 1:
             raise InputError(
@@ -110,6 +120,10 @@ def _references(paths: list[Path], pattern: str) -> dict[Path, Path]:
             )
         found[path] = alike[0]
     return found
+
+
+def _stem(path: Path) -> str:
+    return path.stem.casefold().removesuffix(".copc")
 
 
 def _card(files: list[LabelledFile], table: str | None) -> ModelCard:
@@ -125,10 +139,9 @@ def _card(files: list[LabelledFile], table: str | None) -> ModelCard:
     if table is None:
         parts = (cloud for file in files for cloud, _ in file.chunks(ReadOptions()))
         ids = set().union(*(np.unique(np.asarray(c.ids)[c.finite()]).tolist() for c in parts))
-        if len(ids) > MAX_CLASSES:
-            raise InputError(
-                f"'{files[0].truth_field}' has over {MAX_CLASSES} values. Is it labels?"
-            )
+        log.info("The files name no classes, so each true id is one. --classes gives others.")
+        if not 0 < len(ids := ids - {NO_ID}) <= MAX_CLASSES:
+            raise InputError(f"'{files[0].truth_field}' has {len(ids)} values. Is it labels?")
         classes = [ClassEntry(name=str(id_), ids=(id_,)) for id_ in sorted(ids) if id_ >= 0]
     else:
         classes = sorted(read_classes(table), key=lambda entry: entry.unseen)

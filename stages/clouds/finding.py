@@ -39,7 +39,8 @@ def search_clouds(pattern: str, root: Path = Path()) -> Found:
 
     clouds, problems = [], {}
     for path in _matches(pattern, root):
-        if path.suffix.lower() in FORMATS:
+        is_score = path.name == "per_class.csv" and path.with_name("metrics.json").exists()
+        if path.suffix.lower() in FORMATS and not is_score:
             try:
                 if stat.S_ISREG(path.stat().st_mode):
                     clouds.append(path)

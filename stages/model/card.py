@@ -9,8 +9,10 @@ from pydantic import BaseModel, ConfigDict
 
 from stages.clouds.read_options import Conventions, ReadOptions
 from stages.config.dataset_file import MAX_CLASSES, ClassEntry
+from stages.config.library import plain
 from stages.config.settings import WITH_VISION, Settings
 from stages.runtime.errors import InputError
+from stages.runtime.progress import log
 
 FIRST_FREE_ID = 64
 """LAS leaves the classes from here up to its users."""
@@ -103,12 +105,31 @@ class ModelCard(BaseModel):
         ]
 
     def labels_in(self, other: "ModelCard") -> np.ndarray:
-        """Return the (classes + 1,) label that each class has in another card, or -1. A class goes
-        by its name, or else by its id. The last entry is for no label."""
+        """Return the (classes + 1,) label that each class has in another card, or -1.
+
+        A class goes by its name. Failing that it goes by its id, if the ids of all those that go
+        by name agree. The last entry is for no label.
+        """
         by_id = {id_: label for label, entry in enumerate(other.classes) for id_ in entry.ids}
-        by_name = map(other.label_of, self.names)
-        pairs = zip(by_name, self.ids, strict=True)
-        return np.array([by_id.get(i, -1) if own is None else own for own, i in pairs] + [-1])
+        by_name = {plain(name): label for label, name in enumerate(other.names)}
+        named = [other.label_of(name) for name in self.names]
+        named = [
+            by_name.get(plain(n)) if k is None else k
+            for n, k in zip(self.names, named, strict=True)
+        ]
+        numbered = [by_id.get(id_, -1) for id_ in self.ids]
+        pairs = list(zip(named, numbered, strict=True))
+        ids_agree = all(own in (None, number) for own, number in pairs)
+        labels = [own if own is not None else number if ids_agree else -1 for own, number in pairs]
+        return np.array([*labels, -1])
+
+    def log_matches(self, other: "ModelCard") -> None:
+        """Say what becomes of the classes that another card has under no such name."""
+        for name, label in zip(self.names, self.labels_in(other), strict=False):
+            if label < 0:
+                log.warning("'%s' is none of the classes that are scored.", name)
+            elif plain(name) != plain(other.names[label]):
+                log.warning("'%s' is scored as '%s', which has its id.", name, other.names[label])
 
     def reading(self, options: ReadOptions) -> ReadOptions:
         """Return a user's options for reading files, over the model's conventions."""

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import yaml
 
+from stages.config.dataset_file import ClassEntry
+from stages.model.card import ModelCard
 from tests.helpers import (
     DEMO_IDS,
     e3dpc,
@@ -116,3 +118,38 @@ def test_only_the_stated_classes_are_written_over(model):
     is_wall = after.label == DEMO_IDS["wall"]
     assert is_wall[before > 1].any()
     assert np.array_equal(after.classification, np.where(is_wall & (before < 2), 3, before))
+
+
+def test_the_truth_is_found_however_often_a_file_was_labelled_or_edited(workdir):
+    xyz, _, ids = room(3)
+    write_las(Path("a.las"), xyz, 6, classification=ids % 7, label=ids.astype("i4") % 7)
+    flags = ["--model", workdir, "--only-classes", "floor,wall", "--units", "m", "--up", "+z"]
+
+    def iou(folder, *more):
+        return e3dpc("score", folder, "--json", "--truth", *more).json["iou"]
+
+    e3dpc("predict", "a.las", "--out", "once", *flags)
+    expected = iou("once", "classification")
+    e3dpc("predict", "once", "--out", "twice", *flags)
+    assert iou("twice", "classification") == iou("twice", "label") == expected
+    assert expected["wall"] < 1
+    assert "Score the field 'label'" in refused(
+        "score", "once", "--truth", "label", "--label", "classification"
+    )
+
+    edited = laspy.read("once/a.las")
+    edited.classification[:], edited.confidence[0] = 8, np.nan
+    edited.write("once/a.las")
+    assert "--as-is" in refused("score", "once", "--truth", "classification")
+    assert iou("once", "classification_input") == expected
+    assert iou("once", "classification", "--as-is")["wall"] is None
+
+
+def test_ids_match_classes_only_if_they_agree_with_the_names():
+    def card(**ids):
+        return ModelCard.of_classes([ClassEntry(name=name, ids=own) for name, own in ids.items()])
+
+    ours = card(ground=[2], low_vegetation=[3], tree=[5])
+    assert ours.labels_in(card(plants=[3, 5], Ground=[2])).tolist() == [1, 0, 0, -1]
+    other = card(**{"ground": [1], "Low vegetation": [2], "roof": [5]})
+    assert ours.labels_in(other).tolist() == [0, 1, -1, -1]
