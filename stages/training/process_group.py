@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -76,6 +77,9 @@ def torchrun_group(device: torch.device) -> Iterator[ProcessGroup]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    # Imported later, as by an optimiser, its default arguments would hold on to the group. The
+    # group's threads would then outlive it, and can abort the process as Python shuts down.
+    import_module("torch.distributed.nn.functional")
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     yield ProcessGroup(torchrun.rank(), torchrun.world_size())
     # Not after an error: NCCL would wait for the others, which are waiting for this process.

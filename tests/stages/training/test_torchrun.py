@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -90,3 +91,25 @@ def test_other_commands_refuse_torchrun(workdir, monkeypatch):
     for name, value in {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "RANK": "1"}.items():
         monkeypatch.setenv(name, value)
     assert "Only train-encoder" in refused("run", "--workdir", workdir)
+
+
+LEFT_THREADS = """
+from pathlib import Path
+import torch
+from stages.training.process_group import torchrun_group
+
+def count():
+    return sum("gloo" in path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
+
+with torchrun_group(torch.device("cpu")):
+    torch.optim.SGD([torch.zeros(1)])
+    assert count()
+assert not count()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_no_thread_of_the_group_is_left_to_abort_the_exit():
+    Path("left.py").write_text(LEFT_THREADS)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+    subprocess.run([*launch, "left.py"], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
