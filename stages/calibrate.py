@@ -7,19 +7,18 @@ import numpy as np
 
 from stages.artifacts.checkpoints import (
     CARD_FILE,
+    dataset_card,
     load_backbone,
     load_checkpoint,
     load_examples,
     load_knowledge,
 )
 from stages.artifacts.job import Job, build
-from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.scenes import training_split
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.config.library import log_library_use
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
-from stages.model.card import ModelCard
 from stages.runtime.device import pick_device
 from stages.runtime.progress import log
 from stages.storage import checkpoint
@@ -60,8 +59,7 @@ def _work(job: Job) -> None:
     )
     calibration = CALIBRATIONS[settings.calibration.method].fit(inputs)
     calibration.checkpoint().save(job.out / checkpoint.FILE_NAME)
-    index = SceneIndex.of(workdir)
-    card = ModelCard.of(settings, index.id_counts(list(index.counts)))
+    card = dataset_card(workdir)
     write_json(job.out / CARD_FILE, card.model_dump(exclude={"conventions", "merged_ids"}))
 
 

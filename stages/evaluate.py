@@ -1,7 +1,6 @@
 """Stage 7: label a split at full resolution, score it, and write the report."""
 
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from stages.artifacts.checkpoints import load_curves
+from stages.artifacts.checkpoints import dataset_card, load_curves
 from stages.artifacts.job import Job, build
 from stages.artifacts.models import open_model, workdir_model
 from stages.artifacts.scene_index import SceneIndex
@@ -62,7 +61,7 @@ def evaluate(
 
 def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
     """Write an evaluation's predictions as PLY files, with the truth beside them."""
-    started, card = time.time(), _scored_card(workdir)
+    started, card = time.time(), dataset_card(workdir)
     names = SceneIndex.of(workdir).scenes(read_metrics(folder)["split"])
     targets = {name: out / f"{name}.ply" for name in names}
     for name, target in targets.items():
@@ -72,21 +71,17 @@ def save_clouds(workdir: Workdir, folder: Path, out: Path) -> None:
     remove_leftovers(targets.values(), started)
 
 
-def _scored_card(workdir: Workdir) -> ModelCard:
-    """Return the dataset's classes, into which any model's labels are turned."""
-    index = SceneIndex.of(workdir)
-    return ModelCard.of(workdir.settings, index.id_counts(list(index.counts)))
-
-
 def _work(given: Model | None, job: Job) -> None:
     workdir, names = job.workdir, SceneIndex.of(job.workdir).scenes(str(job.target.split))
     model = given or workdir_model(workdir, pick_device(workdir.device))
     if given:
-        options = ModelOptions(stores=tuple(map(str, workdir_viewer(workdir).stores)))
-        model = model.with_options(replace(options, vision=job.settings.inference.vision))
+        stores = tuple(map(str, workdir_viewer(workdir).stores))
+        model = model.with_options(
+            ModelOptions(vision=job.settings.inference.vision, stores=stores)
+        )
     if job.target.clicks:
         model = model.teach(simulated_clicks(training_split(workdir), job.target.clicks))
-    own, card = job.share.of(names), _scored_card(workdir)
+    own, card = job.share.of(names), dataset_card(workdir)
     model.card.log_matches(card)
     pending = [name for name in own if not _counts_path(job, name).exists()]
     with progress("evaluate", len(own), len(own) - len(pending)) as advance:

@@ -62,13 +62,13 @@ def score(patterns: list[str], options: ScoreOptions, out: Path | None = None) -
     card, viewed = _card(files, options.classes), evenly_spaced(files, VIEWED_SCENES)
     if files[0].card:
         files[0].card.log_matches(card)
-    tally, views = Tally(card.names, card.seen_count, fields := set(EXTRAS)), []
+    tally, views = Tally(card.names, card.seen_count, EXTRAS), []
     with progress("score", len(files)) as advance:
         for file in files:
             samples = []
             for cloud, predictions, extras in file.parts(card):
                 tally.add(np.where(cloud.finite(), cloud.labels(card.classes), -1), predictions)
-                fields &= extras
+                tally.fields = extras.intersection(tally.fields)
                 if file in viewed:
                     rows = np.random.default_rng(0).permutation(len(cloud))[:MAX_POINTS]
                     samples.append((len(cloud), cloud.take(rows), predictions[rows]))

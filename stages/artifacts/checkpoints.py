@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.stage import STAGES
 from stages.artifacts.workdir import Workdir
 from stages.clouds.read_options import dataset_conventions
@@ -26,6 +27,12 @@ def load_checkpoint(workdir: Workdir, stage: str) -> Checkpoint:
     path, kind = workdir.require(stage) / FILE_NAME, STAGES[stage].checkpoint
     assert kind, f"{stage} declares no checkpoint"
     return migrated(kind, Checkpoint.load(path), workdir.format_version(stage), path)
+
+
+def dataset_card(workdir: Workdir) -> ModelCard:
+    """Return the card of the dataset's classes, whose free ids avoid all ids in its scenes."""
+    index = SceneIndex.of(workdir)
+    return ModelCard.of(workdir.settings, index.id_counts(list(index.counts)))
 
 
 def load_card(workdir: Workdir) -> ModelCard:

@@ -64,14 +64,15 @@ class LabelledFile:
     def chunks(self, options: ReadOptions) -> Iterator[tuple[Cloud, Fields]]:
         """Yield clouds whose `ids` are the truth, and the labelled file's fields for them."""
         own = open_cloud(self.path, self.columns)
-        label = require_field(self.path, next(own.chunks()), self.label_field)
+        names = list(next(own.chunks()))
+        label = require_field(self.path, names, self.label_field)
         if plain(label) == "classification" and _classification_state(own) == "ours":
             raise InputError(
                 f"{self.path}: its classification mixes predictions with the input's own classes. "
                 "Score the field 'label'."
             )
         holder = open_cloud(self.reference, self.columns) if self.reference else own
-        truth = self._truth_name(holder)
+        truth = self._truth_name(holder, names if holder is own else list(next(holder.chunks())))
         if holder is own:
             if truth == label:
                 raise InputError(
@@ -91,9 +92,8 @@ class LabelledFile:
                 raise unlike
             yield true, fields
 
-    def _truth_name(self, file: CloudFile) -> str:
+    def _truth_name(self, file: CloudFile, names: list[str]) -> str:
         """Return the field with the truth, or its copy if `predict` has written over it."""
-        names = list(next(file.chunks()))
         name = asked = require_field(file.path, names, self.truth_field)
         if self.as_is:
             return name

@@ -18,6 +18,7 @@ from PIL import Image
 from stages.clouds.cloud import Cloud
 from stages.config.library import Place
 from stages.geometry.channels import Ranges, channel_ranges
+from stages.geometry.graph import VoxelGraph
 from stages.geometry.partition import Partition, SegmentedTile, Surface
 from stages.geometry.voxels import InputSpec, Voxels, VoxelTile
 from stages.runtime.errors import InputError
@@ -92,14 +93,15 @@ class CloudViewer:
         return Looks(segments, self.place, vectors.astype(np.float32))
 
     def _segments(self, voxels: Voxels, regions: np.ndarray | None) -> SegmentedTile:
-        surface = Surface.of(voxels)
         if regions is None:
-            regions = surface.partition().regions
+            surface = Surface.of(voxels)
+            graph, regions = surface.graph, surface.partition().regions
             if self.place == "indoor" and "color" in self.spec.channels:
                 color = voxels.inputs[:, self.spec.columns("color")][:, :3]
                 regions = surface.split_by_tint(regions, voxels.xyz, color)
-        partition = Partition(regions, regions)
-        return SegmentedTile(voxels, self.spec.voxel_size, surface.graph, partition)
+        else:
+            graph = VoxelGraph.of(voxels.neighbours)
+        return SegmentedTile(voxels, self.spec.voxel_size, graph, Partition(regions, regions))
 
     def _file_name(self, scenery: Scenery, tile: SegmentedTile) -> str:
         hashed = hashlib.sha256(repr([LOOKS_VERSION, self.place, self.viewer.model.stamp]).encode())

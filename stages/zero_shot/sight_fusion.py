@@ -16,6 +16,7 @@ from stages.evidence.calibrated_sight import CalibratedSight
 from stages.evidence.descriptions import (
     LEAST_OBJECT_FIT,
     LEAST_PART_FIT,
+    TOUCHING_LINKS,
     Measures,
     least_size_fit,
     likeness,
@@ -45,7 +46,7 @@ SEEN_POWER, WEAK_SEEN_PRIOR = 0.3, 0.0012
 NOVELTY_SLOPE = 1.9
 FAMILIAR = 0.33
 """A described class keeps this ratio where nothing is novel, as a board on a wall hardly is."""
-SPILL, TOUCHING_LINKS, SPILLING_VOXELS = 0.4, 3, 30
+SPILL, SPILLING_VOXELS = 0.4, 30
 """A thing's look spills onto its neighbours, so a region loses this share of its gap to them."""
 SPECK_VOXELS = {"indoor": 90, "street": 30, "aerial": 10}
 """An object of a class without stated sizes keeps 1/e of its odds at this size."""
