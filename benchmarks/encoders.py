@@ -15,7 +15,7 @@ from measure import print_table, room
 
 from stages.config.sections import EncoderSettings
 from stages.encoders.catalog import input_spec, make_encoder
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.geometry.voxels import NEIGHBOURS, InputSpec, Voxels, voxel_tiles
 from stages.runtime.allocator import keep_freed_memory
 

@@ -94,6 +94,21 @@ def predict(
             show_default=False,
         ),
     ] = "",
+    objects: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also list the objects, in a .gpkg or .csv file."),
+    ] = None,
+    object_classes: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="Their classes. By default all but ground, floor and the like.",
+            show_default=False,
+        ),
+    ] = "",
+    no_neighbours: Annotated[
+        bool, typer.Option("--no-neighbours", help="Label adjoining tiles each by itself.")
+    ] = False,
     laz: Annotated[bool, typer.Option("--laz", help="Write LAZ in place of PLY.")] = False,
     view: Annotated[
         bool, typer.Option("--view", help="Also write a 3D viewer for each file.")
@@ -124,6 +139,7 @@ def predict(
       e3dpc predict room.ply --model model.e3dpc --classes printer --out labelled/
       e3dpc predict a.laz b.ply --model runs/my-scans --out labelled/ --view
       e3dpc predict tiles/ --model model.e3dpc --out labelled/ --only-classes hedge
+      e3dpc predict tiles/ --model model.e3dpc --out labelled/ --objects found.gpkg
     """
     from stages import predict as stage
     from stages.artifacts.models import model_with_classes
@@ -144,6 +160,9 @@ def predict(
         view=view,
         force=force,
         reuse=reuse,
+        neighbours=not no_neighbours,
+        objects=objects,
+        object_classes=tuple(comma_list(object_classes)),
     )
     batch = stage.predict(inputs, model, out, options, parse_shard(shard))
     card = model.card
@@ -167,11 +186,16 @@ def predict(
         ]
         if unlabelled := sum(output["unlabelled"] for output in batch.outputs):
             rows.append(["(none)", -1, f"{unlabelled:,}"])
-        print_table(["Class", "Label", "Points"], rows)
+        if (counts := batch.objects) is not None:
+            for row, name in zip(rows, [*card.names, ""], strict=False):
+                row.append(f"{counts[name]:,}" if name in counts else "")
+        print_table(["Class", "Label", "Points", "Objects"][: len(rows[0])], rows)
         if fits := [(o["fit"], o["input"]) for o in batch.outputs if o["fit"] is not None]:
             worst, name = min(fits)
             say(f"Fit to the model's training data: {worst:.2f} at worst, in {name} (1 is best).")
         say(f"Labelled {len(batch.outputs)} files into {out}; {len(batch.errors)} failed.")
+        if objects and shard:
+            say(f"The same command without --shard joins the objects, and writes {objects}.")
     for error in batch.errors:
         complain(error)
     if batch.errors:

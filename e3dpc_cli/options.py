@@ -92,6 +92,10 @@ class Shared:
         ),
     ] = None
     vision_model: Annotated[str | None, _setting(metavar="NAME|DIR", help=VISION_MODEL_HELP)] = None
+    init: Annotated[
+        str | None,
+        _setting(metavar="MODEL", help="Continue from this workdir or exported model."),
+    ] = None
     preset: Annotated[
         str | None, _setting(metavar="NAME", help="default, quick, paper or paper-method.")
     ] = None
@@ -123,18 +127,23 @@ class Shared:
     device: Device = "auto"
 
     def open(
-        self, stage: str | None = None, split: str | None = None, base: dict[str, Any] | None = None
+        self,
+        stage: str | None = None,
+        split: str | None = None,
+        base: dict[str, Any] | None = None,
+        is_trained: bool = False,
     ) -> "Workdir":
         """Open the workdir that the options mean.
 
         `stage` and `split` pick the run when none is named. `base` lies under the options.
+        `is_trained` says that the command uses a finished model, whatever its stage.
         """
         from stages.artifacts.locate import default_workdir
         from stages.artifacts.workdir import Workdir
         from stages.config.layers import Request, merge
 
         overrides = self._overrides(base or {})
-        if stage in ("evaluate", "export") and self.vision is not None:
+        if (is_trained or stage in ("evaluate", "export")) and self.vision is not None:
             # Here the model is trained, and what is left to choose is whether it looks.
             overrides = merge(overrides, {"inference": {"vision": self.vision}})
             if not self.vision:
@@ -160,6 +169,7 @@ class Shared:
             "setting",
             "vision",
             "vision_model",
+            "init",
             "seed",
         )
         flags = {name: getattr(self, name) for name in names if getattr(self, name) is not None}

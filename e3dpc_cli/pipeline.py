@@ -155,7 +155,7 @@ def evaluate(
       e3dpc evaluate --workdir runs/s3dis --split val --clicks 5 --json
       e3dpc evaluate --workdir runs/s3dis --model taught.e3dpc
     """
-    workdir = shared.open("train-encoder" if model else "evaluate", split)
+    workdir = shared.open("train-encoder" if model else "evaluate", split, is_trained=True)
     from stages import evaluate as stage
 
     folder = stage.evaluate(workdir, split, clicks, force, parse_shard(shard), model)

@@ -192,7 +192,7 @@ class Model:
             channels = {"color": color, "intensity": intensity, "returns": returns}
             clicked = [ClickedCloud.at_rows(_cloud(xyz, channels, options), clicks)]
         elif isinstance(xyz, str | PathLike):
-            clicked = read_clicks(Path(xyz), self._model.card, options)
+            clicked = read_clicks(Path(xyz), self._model, options)
         else:
             raise InputError("Give clicks, as in {'hedge': [17, 4023]}, or a clicks file's path.")
         with _apart_from_caller():
@@ -227,7 +227,8 @@ def _cloud(
         return Cloud.from_arrays(xyz, channels, options)
     if given := [name for name, values in channels.items() if values is not None]:
         raise InputError(f"{given[0]} goes with arrays. A file brings its own channels.")
-    return spooled(open_cloud(Path(xyz), options.columns), options, None)
+    file = open_cloud(Path(xyz), options.columns)
+    return spooled(file.clouds(options), file.count, None)
 
 
 @contextmanager

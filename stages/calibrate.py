@@ -1,5 +1,6 @@
 """Stage 6: fit the uncertainty that moves points from seen classes to unseen ones."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,18 +19,20 @@ from stages.artifacts.scenes import training_split
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.config.library import log_library_use
-from stages.encoders.encoded_tile import EncodedTile, encode_tile
+from stages.encoders.encoded_tile import encode_tile
 from stages.runtime.device import pick_device
 from stages.runtime.progress import log
 from stages.storage import checkpoint
 from stages.storage.files import write_json
-from stages.training.blocks import scene_blocks
-from stages.zero_shot.calibration.protocol import CalibrationInputs
+from stages.training.blocks import Block, scene_blocks
+from stages.training.variants import variant_blocks
+from stages.zero_shot.calibration.protocol import CalibrationInputs, ReferenceTile
 from stages.zero_shot.catalog import CALIBRATIONS
 from stages.zero_shot.classifier import Classifier
 
 REFERENCE_SCENES = 20
 REFERENCE_VOXELS = 600_000
+REFERENCE_VARIANTS, REFERENCE_VARIANT_VOXELS = 64, 4000
 
 
 def calibrate(workdir: Workdir, force: bool = False) -> Path:
@@ -63,14 +66,23 @@ def _work(job: Job) -> None:
     write_json(job.out / CARD_FILE, card.model_dump(exclude={"conventions", "merged_ids"}))
 
 
-def _reference_tiles(workdir: Workdir) -> Iterator[tuple[EncodedTile, np.ndarray]]:
-    """Yield a bounded sample of the training scenes. Segments need whole tiles, not the bank."""
+def _reference_tiles(workdir: Workdir) -> Iterator[ReferenceTile]:
+    """Yield a bounded sample of the training scenes, each with some variants if the encoder was
+    trained on such. Segments need whole tiles, not the bank."""
     backbone, split = load_backbone(workdir), training_split(workdir)
-    numbers = split.seen_scene_numbers(REFERENCE_SCENES)
+    numbers, settings = split.seen_scene_numbers(REFERENCE_SCENES), workdir.settings
+    count = math.ceil(REFERENCE_VARIANTS * (backbone.options.variation or 0) / len(numbers))
+
+    def encoded(block: Block, is_variant: bool) -> ReferenceTile:
+        tile = encode_tile(backbone, block.voxels, settings.calibration.segments)
+        return ReferenceTile(tile, block.labels, is_variant)
+
     for scene in split.seen_scenes(numbers):
         room = REFERENCE_VOXELS // len(numbers)
         for block in scene_blocks(scene, backbone.spec):
-            tile = encode_tile(backbone, block.voxels, workdir.settings.calibration.segments)
-            yield tile, block.labels
+            yield encoded(block, False)
             if (room := room - len(block.voxels)) <= 0:
                 break
+        rng = np.random.default_rng([settings.seed, 1, scene.number])
+        for block in variant_blocks(scene, backbone.spec, count, REFERENCE_VARIANT_VOXELS, rng):
+            yield encoded(block, True)

@@ -2,20 +2,27 @@
 
 import errno
 import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from stages.clouds.formats import open_cloud
+from stages.clouds.cloud import Cloud
+from stages.clouds.formats import LAS_SUFFIXES, open_cloud
 from stages.clouds.read_options import ReadOptions
-from stages.clouds.spool import scratch_array, spooled
+from stages.clouds.source import CloudFile
+from stages.clouds.spool import scratch_array
+from stages.clouds.surveys import Survey, find_surveys
 from stages.datasets.submissions import kitti_labels
 from stages.model.prediction import PREDICTION
 from stages.model.protocol import Model, ModelOptions
+from stages.model.survey_part import UnreadableTile, read_part
 from stages.outputs.labelling import Additions, Labelling
 from stages.outputs.las import WIDE_CLASSES, write_las
 from stages.outputs.paths import (
-    LAS_SUFFIXES,
     find_inputs,
     identity,
     kept,
@@ -27,14 +34,17 @@ from stages.outputs.paths import (
     viewer_path,
 )
 from stages.outputs.ply import write_ply
-from stages.outputs.receipts import Receipts, tidy
+from stages.outputs.receipts import Receipts, marks_path, tidy
 from stages.outputs.writable import require_writable
 from stages.report.pages import is_page, viewer_page
 from stages.report.scene_view import path_from_page, scene_view
 from stages.runtime.errors import InputError, is_out_of_memory, unknown
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
-from stages.storage.files import replacing, write_bytes
+from stages.storage.files import digest, replacing, stamp, write_bytes
+
+if TYPE_CHECKING:
+    from stages.outputs.object_search import ObjectSearch
 
 LOOKS_FOLDER = ".views"
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -55,12 +65,18 @@ class PredictOptions:
     force: bool = False
     reuse: str | None = None
     """An earlier output folder, whose looks are read too."""
+    neighbours: bool = True
+    """Whether the adjoining tiles of a survey are labelled together."""
+    objects: str | None = None
+    object_classes: tuple[str, ...] = ()
 
 
 @dataclass
 class Batch:
     outputs: list[dict[str, Any]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    objects: dict[str, int] | None = None
+    """How many each class has, if they were asked for."""
 
 
 def predict(
@@ -81,33 +97,179 @@ def predict(
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file. Give a folder.")
     inputs, unmatched = find_inputs(patterns, out)
-    batch, plan = Batch(errors=list(map(str, unmatched))), plan_outputs(inputs, out, options.laz)
-    protected = set(map(identity, inputs))
-    receipts = Receipts([model.checkpoint().fingerprint(), asdict(replace(options, force=False))])
-    for path, target in (shard or Shard()).of(plan.items()):
+    search = None
+    if options.objects:
+        from stages.outputs.object_search import ObjectSearch  # GDAL and pandas are slow to import.
+
+        search, inputs = ObjectSearch.of(
+            model, options.objects, options.object_classes, inputs, out, options.force
+        )
+    elif options.object_classes:
+        raise InputError("--object-classes goes with --objects.")
+    run = _Run(model, options, classified, plan_outputs(inputs, out, options.laz))
+    run.errors += map(str, unmatched)
+    is_joined = options.neighbours and model.voxel_size
+    surveys = find_surveys(inputs, run.reading) if is_joined else [Survey((p,)) for p in inputs]
+    share = set((shard or Shard()).of(inputs))
+    for survey in surveys:
+        if own := [path for path in survey.paths if path in share]:
+            run.label(survey, own)
+            if search and shard is None:
+                run.add_objects(search, survey)
+    batch = Batch([run.summaries[path] for path in inputs if path in run.summaries], run.errors)
+    if shard is None:
+        if search and batch.outputs:
+            batch.objects = search.write()
+        tidy(run.targets.values(), started)
+    return batch
+
+
+@dataclass
+class _Run:
+    model: Model
+    options: PredictOptions
+    classified: tuple[int, ...]
+    targets: dict[Path, Path]
+    summaries: dict[Path, dict[str, Any]] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def reading(self) -> ReadOptions:
+        return self.model.card.reading(self.options.read)
+
+    @cached_property
+    def _recipe(self) -> list[Any]:
+        options = replace(self.options, force=False, objects=None, object_classes=())
+        return [self.model.checkpoint().fingerprint(), asdict(options), bool(self.options.objects)]
+
+    @cached_property
+    def _protected(self) -> set[tuple[int, int]]:
+        return set(map(identity, self.targets))
+
+    def _receipts(self, survey: Survey) -> Receipts:
+        return Receipts([self._recipe, digest([stamp(tile.path) for tile in survey.tiles])])
+
+    def label(self, survey: Survey, paths: list[Path]) -> None:
+        """Label those of a survey's files that are not done yet."""
+        receipts, pending = self._receipts(survey), []
+        for path in paths:
+            with self._failing([path]):
+                if summary := receipts.find(path, self.targets[path]):
+                    log.info("%s: %s is already done", path, self.targets[path])
+                    self.summaries[path] = summary
+                else:
+                    self._require_room(path)
+                    pending.append(path)
+        while parts := survey.parts(pending):
+            with self._failing(parts[0]):
+                try:
+                    self._label_part(survey, parts[0], receipts)
+                except UnreadableTile as error:
+                    self.errors += [str(error)] * (error.path in pending)
+                    survey = survey.without(error.path)
+                    continue
+            pending = [path for path in pending if path not in parts[0]]
+
+    def add_objects(self, search: "ObjectSearch", survey: Survey) -> None:
+        """Find the objects in a survey's outputs, and write those again with the objects' ids."""
+        receipts = self._receipts(survey)
+        done = {path: self.targets[path] for path in survey.paths if path in self.summaries}
+        with self._failing(list(done)):
+            for path, labelling in search.numbered(survey, done, self.reading):
+                file = open_cloud(path, self.options.read.columns)
+                with replacing(done[path]) as temporary:
+                    self._write_points(file, labelling, temporary)
+                receipts.keep(path, done[path], self.summaries[path])
+
+    @contextmanager
+    def _failing(self, paths: list[Path]) -> Iterator[None]:
+        """Record an error of the block against those files, unless others would meet it too."""
         try:
-            if summary := receipts.find(path, target):
-                log.info("%s: %s is already done", path, target)
-            else:
-                require_replaceable(target, source_mark(path), protected, options.force)
-                summary = _label_file(path, target, model, options, classified)
-                receipts.keep(path, target, summary)
-            batch.outputs.append(summary)
+            yield
         except InputError as error:
-            batch.errors.append(str(error))
+            self.errors += [str(error), *(f"{p} failed with {paths[0]}." for p in paths[1:])]
         except Exception as error:
             if is_out_of_memory(error):
-                batch.errors.append(
-                    f"{path}: memory ran out. Lower --tile-voxels, or split the file."
-                )
+                remedy = "Lower --tile-voxels, or split the file."
+                self.errors += [f"{path}: memory ran out. {remedy}" for path in paths]
             # On a full disk, the other files would fare no better.
             elif isinstance(error, OSError | ValueError) and not _is_full_disk(error):
-                batch.errors.append(f"{path} could not be written to {target}: {error}")
+                self.errors += [
+                    f"{p} could not be written to {self.targets[p]}: {error}" for p in paths
+                ]
             else:
                 raise
-    if shard is None:
-        tidy(plan.values(), started)
-    return batch
+
+    def _require_room(self, path: Path) -> None:
+        """Refuse an input whose output cannot hold what is asked, or would replace another file."""
+        target, options = self.targets[path], self.options
+        require_replaceable(target, source_mark(path), self._protected, options.force)
+        if self.classified and target.suffix.lower() not in LAS_SUFFIXES:
+            raise InputError(f"{path} would become PLY, which has no classification. Add --laz.")
+        if not options.force:
+            if path.suffix.lower() == ".bin":
+                _require_own_labels(label_path(target), target)
+            if options.view and (viewer := viewer_path(target)).exists() and not is_page(viewer):
+                raise kept(viewer, "exists and is not a viewer")
+
+    def _label_part(self, survey: Survey, paths: list[Path], receipts: Receipts) -> None:
+        # No folder is made before there is something to put in it.
+        model, scratch = self.model, next(filter(Path.exists, self.targets[paths[0]].parents))
+
+        def check(file: CloudFile) -> None:
+            require_writable(file, self.targets[file.path])
+
+        part = read_part(survey, paths, self.reading, model.voxel_size or 0, scratch, check)
+        predictions = scratch_array((len(part.cloud),), PREDICTION, scratch)
+        title = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
+        with progress(title, len(part.cloud)) as advance:
+            fit = model.predict(part.cloud, predictions, advance, part.scope).fit
+        for path, (file, rows) in part.files.items():
+            with self._failing([path]):
+                labelling = Labelling(model.card, predictions[rows], self.options.min_confidence)
+                self._write(file, part.cloud.take(rows), labelling)
+                unlabelled, *counts = labelling.counts()
+                self.summaries[path] = {
+                    "input": str(path),
+                    "output": str(self.targets[path]),
+                    "points": file.count,
+                    "unlabelled": unlabelled,
+                    "classes": dict(zip(model.card.names, counts, strict=True)),
+                    "fit": fit,
+                    "neighbours": len(survey.paths) - 1,
+                }
+                receipts.keep(path, self.targets[path], self.summaries[path])
+
+    def _write(self, file: CloudFile, cloud: Cloud, labelling: Labelling) -> None:
+        path, target = file.path, self.targets[file.path]
+        kitti_file = label_path(target) if path.suffix.lower() == ".bin" else None
+        viewer = viewer_path(target)
+        with replacing(target) as temporary:
+            self._write_points(file, labelling, temporary)
+            # What belongs to the old labels goes first, so that no kill leaves it beside the new.
+            if is_page(viewer):
+                viewer.unlink()
+            if kitti_file:
+                kitti_file.unlink(missing_ok=True)
+        if kitti_file:
+            write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
+        if self.options.objects:
+            marks = labelling.predictions["thing"].tobytes()
+            write_bytes(marks_path(target), zlib.compress(marks, 1))
+        if self.options.view:
+            scene = scene_view(path.name, path_from_page(path, viewer), cloud, labelling)
+            write_bytes(viewer, viewer_page(self.model.card, scene, self.model.shape_up(cloud)))
+        log.info("%s: wrote %s", path, target)
+
+    def _write_points(self, file: CloudFile, labelling: Labelling, temporary: Path) -> None:
+        options, suffix = self.options, self.targets[file.path].suffix.lower()
+        overwritten, mark = tuple(map(int, options.overwrite)), source_mark(file.path)
+        additions = Additions(labelling, mark, options.color, self.classified, overwritten)
+        if suffix in LAS_SUFFIXES:
+            write_las(file, additions, temporary, compress=suffix == ".laz")
+        else:
+            write_ply(file, additions, temporary)
+        seal(temporary)
 
 
 def _is_full_disk(error: Exception) -> bool:
@@ -127,66 +289,6 @@ def _classified_labels(model: Model, options: PredictOptions) -> tuple[int, ...]
             raise InputError(f"'{name}' has the id {card.ids[label]}, but LAS classes end at 255.")
         labels.append(label)
     return tuple(labels)
-
-
-def _label_file(
-    path: Path,
-    target: Path,
-    model: Model,
-    options: PredictOptions,
-    classified: tuple[int, ...],
-) -> dict[str, Any]:
-    is_las = target.suffix.lower() in LAS_SUFFIXES
-    if classified and not is_las:
-        raise InputError(f"{path} would become PLY, which has no classification. Add --laz.")
-    kitti_file = label_path(target) if path.suffix.lower() == ".bin" else None
-    viewer = viewer_path(target)
-    if not options.force:
-        if kitti_file:
-            _require_own_labels(kitti_file, target)
-        if options.view and viewer.exists() and not is_page(viewer):
-            raise kept(viewer, "exists and is not a viewer")
-
-    file = open_cloud(path, options.read.columns)
-    require_writable(file, target)
-    # No folder is made before there is something to put in it.
-    scratch = next(filter(Path.exists, target.parents))
-    cloud = spooled(file, model.card.reading(options.read), scratch)
-    predictions = scratch_array((len(cloud),), PREDICTION, scratch)
-    with progress(path.name, len(cloud)) as advance:
-        fit = model.predict(cloud, predictions, advance).fit
-
-    labelling = Labelling(model.card, predictions, options.min_confidence)
-    overwritten = tuple(map(int, options.overwrite))
-    additions = Additions(labelling, source_mark(path), options.color, classified, overwritten)
-    with replacing(target) as temporary:
-        if is_las:
-            write_las(file, additions, temporary, compress=target.suffix.lower() == ".laz")
-        else:
-            write_ply(file, additions, temporary)
-        seal(temporary)
-        # What belongs to the old labels goes first, so that no kill leaves it beside the new.
-        if is_page(viewer):
-            viewer.unlink()
-        if kitti_file:
-            kitti_file.unlink(missing_ok=True)
-    if kitti_file:
-        write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
-    if options.view:
-        scene = scene_view(path.name, path_from_page(path, viewer), cloud, labelling)
-        write_bytes(viewer, viewer_page(model.card, scene, model.shape_up(cloud)))
-
-    log.info("%s: wrote %s", path, target)
-    unlabelled, *counts = labelling.counts()
-    classes = dict(zip(model.card.names, counts, strict=True))
-    return {
-        "input": str(path),
-        "output": str(target),
-        "points": len(cloud),
-        "unlabelled": unlabelled,
-        "classes": classes,
-        "fit": fit,
-    }
 
 
 def _require_own_labels(kitti_file: Path, target: Path) -> None:

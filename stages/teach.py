@@ -26,6 +26,6 @@ def teach(
         )
     require_model_path(out)
     model = open_model(model_path, pick_device(device))
-    taught = model.teach(read_clicks(points, model.card, options))
+    taught = model.teach(read_clicks(points, model, options))
     write_model(taught, out, force)
     return taught.card

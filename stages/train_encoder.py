@@ -10,11 +10,10 @@ from torch import Tensor
 from stages.artifacts.job import Job, build
 from stages.artifacts.scenes import training_split
 from stages.artifacts.stage import Target
+from stages.artifacts.starting_model import starting_model
 from stages.artifacts.workdir import Workdir
 from stages.encoders.backbone import Backbone
-from stages.encoders.catalog import ENCODERS, input_spec
-from stages.geometry.input_spec import infer_input_spec
-from stages.geometry.voxels import InputSpec
+from stages.encoders.catalog import ENCODERS
 from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import mixed_precision, pick_device, to_device
 from stages.runtime.errors import InputError
@@ -28,11 +27,12 @@ from stages.training.bank import BANK_FILE, draw_bank
 from stages.training.blocks import BlockStore, scene_blocks, store_blocks
 from stages.training.crops import draw_crops
 from stages.training.loop import train
+from stages.training.plan import VARIANT_VOXELS, TrainingPlan
 from stages.training.process_group import ProcessGroup, torchrun_group
 from stages.training.scenes import UNLABELLED, TrainingSplit
+from stages.training.variants import variant_blocks
 
 TARGET = Target("train-encoder")
-SURVEYED_SCENES = 9
 
 
 def train_encoder(workdir: Workdir, force: bool = False) -> Path:
@@ -53,26 +53,44 @@ def train_encoder(workdir: Workdir, force: bool = False) -> Path:
 
 def _lead(job: Job, group: ProcessGroup) -> None:
     group.broadcast((job.out.resolve(), job.scratch.resolve()))
-    backbone, blocks = _trained(job, group)
-    bank = draw_bank(backbone, blocks, job.scratch, seeded(job.settings.seed))
+    backbone = _trained(job, group)
+    variation, rng = backbone.options.variation or 0, seeded(job.settings.seed)
+    bank = draw_bank(backbone, _journal(job, group), variation, rng)
     write_arrays(job.out / BANK_FILE, bank)
     backbone.checkpoint().save(job.out / checkpoint.FILE_NAME)
 
 
-def _trained(job: Job, group: ProcessGroup) -> tuple[Backbone, BlockStore]:
-    settings, options = job.settings, job.settings.encoder
-    device = pick_device(job.workdir.device)
-    keep_freed_memory(of_any_size=not ENCODERS[options.name].sees_whole_tiles)
+def _journal(job: Job, group: ProcessGroup) -> Journal:
+    return Journal(job.scratch, f"rank-{group.rank}")
+
+
+def _trained(job: Job, group: ProcessGroup) -> Backbone:
+    settings, device = job.settings, pick_device(job.workdir.device)
     split = training_split(job.workdir)
-    spec = _input_spec(split)
-    blocks = _voxelised(job, split, spec, group)
+    if start := starting_model(job.workdir) if settings.init else None:
+        plan = TrainingPlan.of(split, start.options(settings.encoder), start.model.backbone.spec)
+    else:
+        plan = TrainingPlan.of(split, settings.encoder)
+    options, spec, is_whole = plan.options, plan.spec, ENCODERS[plan.options.name].sees_whole_tiles
+    inputs = ", ".join(["geometry", *spec.channels])
+    log.info("Voxels of %g m; inputs: %s; %d steps", spec.voxel_size, inputs, plan.steps)
+    keep_freed_memory(of_any_size=not is_whole)
+    blocks = _voxelised(job, split, plan, group)
+    variants = BlockStore(_journal(job, group), "variants")
     seeded(settings.seed)
     backbone = Backbone(options, spec, len(settings.seen_classes)).to(device)
+    if start:
+        start.copy_into(backbone)
     shares = blocks.counts.sum(axis=0) / blocks.counts.sum()
     weights = to_device(((shares + 0.01) ** -options.rarity_weighting).astype(np.float32), device)
+    # However many CPUs there are, so that their number does not change the training.
+    parts = 2 if is_whole and device.type == "cpu" and options.crops_per_step % 2 == 0 else 1
 
     def draw(rng: np.random.Generator) -> tuple[Any, Tensor]:
-        crops = draw_crops(blocks, backbone.encoder, options.crops_per_step, rng)
+        count = options.crops_per_step // parts
+        varied = rng.binomial(count, plan.variation) if variants else 0
+        crops = draw_crops(blocks, backbone.encoder, count - varied, rng)
+        crops += draw_crops(variants, backbone.encoder, varied, rng)
         labels = np.concatenate([crop.labels for crop in crops], dtype=np.int64)
         return backbone.encoder.prepare([crop.voxels for crop in crops]), to_device(labels, device)
 
@@ -85,40 +103,33 @@ def _trained(job: Job, group: ProcessGroup) -> tuple[Backbone, BlockStore]:
         )
         return {"cross-entropy": loss}
 
-    train(backbone, losses, options, settings.seed, "encoder", job.training_folders, draw, group)
-    return backbone, blocks
+    folders = job.training_folders
+    train(backbone, losses, options, settings.seed, "encoder", folders, draw, group, parts)
+    return backbone
 
 
-def _input_spec(split: TrainingSplit) -> InputSpec:
-    options, table = split.settings.encoder, split.settings.table
-    scenes = split.seen_scenes(split.seen_scene_numbers(SURVEYED_SCENES))
-    found = infer_input_spec(scene.cloud for scene in scenes)
-    channels = next(c for c in (options.channels, table.channels, found.channels) if c is not None)
-    if absent := [name for name in channels if name not in found.channels]:
-        raise InputError(f"The training scenes have no {absent[0]}. Take it out of 'channels'.")
-    spec = input_spec(
-        options, options.voxel_size or table.voxel_size or found.voxel_size, tuple(channels)
-    )
-    log.info("Voxels of %g m; inputs: %s", spec.voxel_size, ", ".join(["geometry", *channels]))
-    return spec
-
-
-def _voxelised(job: Job, split: TrainingSplit, spec: InputSpec, group: ProcessGroup) -> BlockStore:
+def _voxelised(
+    job: Job, split: TrainingSplit, plan: TrainingPlan, group: ProcessGroup
+) -> BlockStore:
     """Return the training scenes as blocks of voxels.
 
     Each process voxelises a share of the scenes that no earlier attempt has.
     """
-    options, classes = job.settings.encoder, job.settings.seen_classes
-    journal = Journal(job.scratch, f"rank-{group.rank}")
+    options, classes, journal = plan.options, job.settings.seen_classes, _journal(job, group)
     # Training could not visit more scenes than it draws crops.
-    numbers = split.seen_scene_numbers(options.steps * options.crops_per_step * group.size)
+    numbers = split.seen_scene_numbers(plan.steps * options.crops_per_step * group.size)
     stored = {record["number"] for record in journal.records()}
     pending = group.broadcast([number for number in numbers if number not in stored])
     own = Shard(group.rank, group.size).of(pending)
     read = split.seen_scenes if options.reject_crops == "never" else split.marked_scenes
     with progress("voxelise", len(own)) as advance:
         for scene in read(own):
-            store_blocks(journal, scene.number, scene_blocks(scene, spec), len(classes))
+            count = len(Shard(numbers.index(scene.number), len(numbers)).of(range(plan.variants)))
+            rng = np.random.default_rng([job.settings.seed, 0, scene.number])
+            variants = variant_blocks(scene, plan.spec, count, VARIANT_VOXELS, rng)
+            store_blocks(
+                journal, scene.number, scene_blocks(scene, plan.spec), len(classes), variants
+            )
             advance()
     group.wait()
     blocks = BlockStore(journal)

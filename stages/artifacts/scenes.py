@@ -32,11 +32,16 @@ def training_split(workdir: Workdir) -> TrainingSplit:
     index = SceneIndex.of(workdir)
     scenes = {name: index.counts[name] for name in index.scenes("train")}
     split = TrainingSplit(workdir.settings, scenes, partial(read_scene, workdir))
-    if not workdir.settings.has_no_labels:
-        return split
-    from stages.artifacts.views import sight_labels  # It imports torch.
+    # Both imports bring torch.
+    if workdir.settings.has_no_labels:
+        from stages.artifacts.views import sight_labels
 
-    return replace(split, by_sight=sight_labels(workdir))
+        return replace(split, by_sight=sight_labels(workdir))
+    if workdir.settings.init and split.sparse:
+        from stages.artifacts.starting_model import with_completed_labels
+
+        return with_completed_labels(split, workdir)
+    return split
 
 
 def shared_with_train(workdir: Workdir, names: list[str]) -> int:

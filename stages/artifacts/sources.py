@@ -88,6 +88,20 @@ def vision_model_stamps(settings: Settings) -> Stamps:
     return Stamps({str(file): digest(stamp(file)) for file in files}, complete=False)
 
 
+def encoder_stamps(settings: Settings) -> Stamps:
+    """Return stamps of the model that training starts from, and of any that labels its scenes."""
+    found = dict(vision_model_stamps(settings).found) if settings.has_no_labels else {}
+    if init := settings.init:
+        with suppress(*UNLISTABLE):
+            is_workdir = Path(init).is_dir()
+            found[init] = digest(
+                Manifest.read(Path(init, "encoder")).fingerprint
+                if is_workdir
+                else stamp(Path(init))
+            )
+    return Stamps(found, complete=False)
+
+
 def repository_stamps(settings: Settings) -> Stamps:
     if not (repository := settings.pretrain.repository):
         return Stamps()

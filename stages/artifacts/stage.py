@@ -81,7 +81,8 @@ def _preprocess(settings: Settings) -> Dependencies:
 
 def _train_encoder(settings: Settings) -> Dependencies:
     table = settings.table
-    return _sections(settings, "seed", "encoder") | {
+    return _sections(settings, "seed", "encoder", "init") | {
+        "completed labels": bool(settings.init) and settings.knowledge == "transductive",
         "holdout": settings.held_out,
         "seen classes": [list(entry.ids) for entry in settings.seen_classes],
         "unseen ids": _unseen_ids(settings) if settings.encoder.reject_crops != "never" else [],
@@ -168,11 +169,7 @@ STAGES = {
             "encoder",
             ("preprocess",),
             _train_encoder,
-            lambda settings: (
-                sources.vision_model_stamps(settings)
-                if settings.has_no_labels
-                else sources.Stamps()
-            ),
+            sources.encoder_stamps,
             checkpoint="encoder",
             reads_only_training_scenes=True,
         ),

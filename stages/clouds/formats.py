@@ -11,6 +11,7 @@ from stages.clouds.read_options import ReadOptions
 from stages.clouds.source import CloudFile
 from stages.runtime.errors import InputError, reading
 
+LAS_SUFFIXES = (".las", ".laz")
 # Extension to the format's name and its reader, which is imported only when needed.
 FORMATS = {
     ".ply": ("PLY", "ply.open_ply"),

@@ -39,14 +39,14 @@ class ReadOptions:
         """Return the frame of a file that states the horizontal and vertical lengths `in_file`.
 
         Its own units hold against one given unit, which is meant for the files of a batch that
-        state none. They give way to a given pair.
+        state none. They give way to a given pair. Without a `name`, no warning says so.
         """
         given = unit_lengths(self.units) if self.units is not None else ()
         lengths = given or unit_lengths(self.conventions.units)
         metres, assumed = (lengths[0], lengths[-1]), set() if given else {"horizontal", "vertical"}
         if in_file:
             own = (in_file[0], in_file[1] or in_file[0])
-            if given and not np.allclose(own, metres, rtol=1e-7, atol=0):
+            if name and given and not np.allclose(own, metres, rtol=1e-7, atol=0):
                 outcome = f"--units {self.units} holds"
                 if len(given) == 1:
                     outcome = f"that holds. To overrule it, give --units {self.units},{self.units}"

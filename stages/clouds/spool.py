@@ -1,6 +1,7 @@
 """A cloud of any size in bounded memory: its arrays are mapped from temporary files."""
 
 import tempfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,7 @@ from typing import IO
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.read_options import ReadOptions
-from stages.clouds.source import CHUNK, CloudFile
+from stages.clouds.source import CHUNK
 
 
 def scratch_array(shape: tuple[int, ...], dtype: np.dtype, folder: Path | None) -> np.ndarray:
@@ -24,11 +24,12 @@ def scratch_array(shape: tuple[int, ...], dtype: np.dtype, folder: Path | None) 
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
-def spooled(file: CloudFile, options: ReadOptions, folder: Path | None) -> Cloud:
-    """Return a file's cloud. Its temporary files have no names, and vanish with the arrays."""
-    parts = file.clouds(options)
-    if file.count <= CHUNK:
-        return next(parts)
+def spooled(parts: Iterable[Cloud], count: int, folder: Path | None) -> Cloud:
+    """Return chunks of at most `count` points in all as one cloud. Its temporary files have no
+    names, and vanish with the arrays."""
+    if count <= CHUNK:
+        listed = list(parts)
+        return listed[0] if len(listed) == 1 else Cloud.joined(listed)
     with ExitStack() as stack:
         stores: dict[str, IO[bytes]] = {}
         for part in parts:
@@ -39,7 +40,9 @@ def spooled(file: CloudFile, options: ReadOptions, folder: Path | None) -> Cloud
                 stores[name].write(values.data)
                 stores[name].flush()
         mapped = {
-            name: np.asarray(np.memmap(stores[name], values.dtype, "r")).reshape(file.count, -1)
+            name: np.asarray(np.memmap(stores[name], values.dtype, "r")).reshape(
+                -1, values.shape[1]
+            )
             for name, values in arrays.items()
         }
     return replace(part, xyz=mapped.pop("xyz"), channels=mapped)

@@ -130,7 +130,7 @@ def _anchored(overrides: Layer) -> Layer:
     layer = merge({}, overrides)
     if "dataset" in layer:
         layer["dataset"] = dataset_key(str(layer["dataset"]))
-    for key in ("source", "splits"):
+    for key in ("source", "splits", "init"):
         if layer.get(key):
             layer[key] = _absolute(layer[key])
     if isinstance(layer.get("unseen"), str):

@@ -13,6 +13,8 @@ from stages.runtime.progress import log
 
 Place = Literal["indoor", "street", "aerial"]
 Texture = Literal["smooth", "rough"]
+GROUND_COVER = 0.6
+"""What rises no more metres than this and has no width of its own covers the ground."""
 
 
 class LibraryClass(Strict):
@@ -106,3 +108,12 @@ def with_the_rest(entries: Sequence[ClassEntry]) -> list[ClassEntry]:
 def log_library_use(entries: Iterable[ClassEntry]) -> None:
     if names := [entry.name for entry in entries if uses_library(entry)]:
         log.info("The library gives the places and sizes of: %s", ", ".join(names))
+
+
+def is_surface(name: str) -> bool:
+    """Return whether a class is what things stand on or in, as the ground and walls are."""
+    if (known := look_up(name)) is None:
+        return False
+    top = (known.description.above_floor or (0, None))[1]
+    is_flat = top is not None and top <= GROUND_COVER and not known.description.width
+    return is_flat or known.frequency == "everywhere"

@@ -63,7 +63,9 @@ class EncoderSettings(Levels, Training):
 
     name: Literal["pyramid", "convpoint", "fkaconv", "kpconv"] = "pyramid"
     """`pyramid`, or one of the paper's: `convpoint`, `fkaconv` or `kpconv`."""
-    steps: PositiveInt = 1500
+    steps: PositiveInt | None = None  # type: ignore[assignment]
+    """The number of optimisation steps. By default it is 1,500 for up to a million training voxels,
+    and grows with the root of their number to 30,000. With `init`, it is a third of that."""
     learning_rate: PositiveFloat = 6e-3
     optimizer: Literal["adam", "muon", "sgd"] = "muon"
     weight_decay: NonNegativeFloat = 0.05
@@ -73,9 +75,12 @@ class EncoderSettings(Levels, Training):
     """The input channels. They override the dataset file's, and those found in the data."""
     channel_dropout: Fraction = 0.1
     """How often one of the pyramid's training crops goes without each channel."""
+    variation: Fraction | None = None
+    """The share of the pyramid's crops that come from [variants](method.md#variants) of the
+    scenes. By default it rises from 0.25 for voxels of 6 cm to 0.75 for voxels of 40 cm."""
     points_per_step: int = Field(16384, ge=256)
     """The most voxels in one step, in each process."""
-    crops_per_step: int = Field(2, ge=1, le=128)
+    crops_per_step: int = Field(4, ge=1, le=128)
     """How many crops share those voxels."""
     bank_per_class: PositiveInt = 3000
     """How many features of each class are kept for the later stages."""
@@ -180,6 +185,9 @@ class CalibrationSettings(Training):
     """Whether labels are decided over segments, and not voxel by voxel."""
     local_reference: bool = True
     """`novelty`: whether a class known by name alone must stand out from its surroundings."""
+    head_weight: Fraction = 0.7
+    """`novelty`: how much the encoder's own head counts among the seen classes, beside the
+    classifier."""
     unseen_prior: PositiveFloat = 0.2
     """`novelty`: raise it to find more of a class without examples, at the seen classes' cost."""
     novelty_slope: NonNegativeFloat = 2.5

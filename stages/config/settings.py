@@ -62,6 +62,9 @@ class Settings(Strict):
     """`--vision`: whether [a vision-language model](sight.md) adds its evidence."""
     vision_model: str = DEFAULT_VISION_MODEL
     """`--vision-model`: a SigLIP model for pictures of one fixed size, by hub name or folder."""
+    init: str | None = None
+    """`--init`: a workdir or an exported model whose encoder training
+    [continues from](new-surveys.md#continuing-from-a-model)."""
     seed: int = Field(1, ge=0, lt=2**32)
     """The seed of all randomness."""
     supervised_reference: Literal["seen only", "classifier on all", "full"] | None = None
@@ -89,6 +92,8 @@ class Settings(Strict):
     def _usable_classes(self) -> Self:
         if self.table.has_shapes and (self.unseen or self.holdout):
             raise ValueError("'unseen' and 'holdout' are for scenes. For shapes, choose a --split.")
+        if self.table.has_shapes and self.init:
+            raise ValueError("--init is for scenes. For shapes, see `few-shot pretrain`.")
         names = [entry.name for entry in self.table.classes]
         for name in self.unseen or ():
             if name.casefold() not in map(str.casefold, names):
@@ -183,9 +188,9 @@ class Settings(Strict):
     def knowledge(self) -> str:
         """What training may know: `setting`, or else this dataset's default."""
         has_any = any(map(self._description, self.unseen_classes))
-        return self.setting or (
-            "described" if has_any and self.dataset not in BENCHMARKS else "names"
-        )
+        if self.setting or self.dataset in BENCHMARKS:
+            return self.setting or "names"
+        return "transductive" if self.init else "described" if has_any else "names"
 
     @property
     def result_setting(self) -> str:

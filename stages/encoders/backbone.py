@@ -53,6 +53,7 @@ class Backbone(nn.Module):
             "seen_count": self.seen_count,
             "voxel_size": self.spec.voxel_size,
             "channels": self.spec.channels,
+            "relief": self.spec.relief,
         }
         return Checkpoint(self.state_dict(), facts)
 
@@ -60,7 +61,7 @@ class Backbone(nn.Module):
     def restore(cls, checkpoint: Checkpoint, device: torch.device) -> "Backbone":
         facts = checkpoint.facts
         options = EncoderSettings(**facts["options"])
-        spec = input_spec(options, facts["voxel_size"], tuple(facts["channels"]))
+        spec = input_spec(options, facts["voxel_size"], tuple(facts["channels"]), facts["relief"])
         backbone = cls(options, spec, facts["seen_count"])
         backbone.load_state_dict(checkpoint.tensors)
         return backbone.to(device).eval()

@@ -23,8 +23,10 @@ def make_encoder(options: EncoderSettings, spec: InputSpec) -> Encoder:
     return ENCODERS[options.name](options, spec)
 
 
-def input_spec(options: EncoderSettings, voxel_size: float, channels: tuple[str, ...]) -> InputSpec:
+def input_spec(
+    options: EncoderSettings, voxel_size: float, channels: tuple[str, ...], relief: bool = False
+) -> InputSpec:
     """Return how clouds become this encoder's inputs, with a halo that holds a whole window."""
     width = ENCODERS[options.name].make_windows(options, voxel_size).width
     halo = max(HALO_COLUMNS, math.ceil(width / COLUMN))
-    return InputSpec(voxel_size, channels, options.geometry, halo)
+    return InputSpec(voxel_size, channels, options.geometry, halo, relief)

@@ -2,53 +2,71 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-CACHED_VALUES = 2**20
-"""A piece of this size stays in the cache while all of its neighbours are visited."""
+from stages.runtime.compiled import compiled
 
 
 def neighbour_max(values: Tensor, neighbours: Tensor) -> Tensor:
-    """Return the (N, C) maxima over (k, N) rows of (M, C) values."""
-    if values.requires_grad:
-        return _NeighbourMax.apply(values, neighbours)
-    return _running_max(values, neighbours)
-
-
-def _running_max(values: Tensor, neighbours: Tensor) -> Tensor:
+    """Return the (N, C) maxima over (N, k) rows of (M, C) values."""
     if not values.is_cpu:
-        return values[neighbours].amax(0)  # A GPU has the bandwidth, and prefers few kernels.
-    best = values.new_empty(neighbours.shape[1], values.shape[1])
-    count = max(CACHED_VALUES // values.shape[1], 1)
-    for own, (first, *others) in zip(best.split(count), neighbours.split(count, 1), strict=True):
-        other = torch.empty_like(torch.index_select(values, 0, first, out=own))
-        for rows in others:
-            torch.maximum(own, torch.index_select(values, 0, rows, out=other), out=own)
-    return best
+        return values[neighbours].max(1).values  # A GPU has the bandwidth, and prefers few kernels.
+    return _NeighbourMax.apply(values.float(), neighbours).to(values.dtype)
 
 
 class _NeighbourMax(torch.autograd.Function):
-    """The maximum over neighbours, with a gradient.
-
-    Widening a float leaves its low bits zero. Each value carries its row number there, so the
-    maximum itself says where its gradient goes, and no argmax is needed.
-    """
-
     @staticmethod
     def forward(ctx: Any, values: Tensor, neighbours: Tensor) -> Tensor:
-        if values.dtype == torch.bfloat16 and len(values) <= 2**16:
-            wide, bits, mask = torch.float32, torch.int32, 2**16 - 1
+        source, rows = values.detach().contiguous().numpy(), neighbours.numpy()
+        best = torch.empty(len(rows), source.shape[1], dtype=values.dtype)
+        out = best.numpy()
+        if ctx.needs_input_grad[0]:
+            ctx.shape, ctx.winners = source.shape, np.empty(out.shape, np.int32)
+            _track_maxima(source, rows, out, ctx.winners)
         else:
-            wide, bits, mask = torch.float64, torch.int64, 2**29 - 1
-        rows = torch.arange(len(values), dtype=bits, device=values.device)
-        tagged = values.to(wide, copy=True).view(bits).bitwise_or_(rows[:, None])
-        best = _running_max(tagged.view(wide), neighbours).view(bits)
-        ctx.save_for_backward(best & mask)
-        ctx.shape = values.shape
-        return best.bitwise_and_(~mask).view(wide).to(values.dtype)
+            _maxima(source, rows, out)
+        return best
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        (winners,) = ctx.saved_tensors
-        return gradient.new_zeros(ctx.shape).scatter_add_(0, winners.long(), gradient), None
+        sums = gradient.new_zeros(ctx.shape)
+        _add_to_winners(gradient.contiguous().numpy(), ctx.winners, sums.numpy())
+        return sums, None
+
+
+@compiled
+def _maxima(values: np.ndarray, neighbours: np.ndarray, out: np.ndarray) -> None:
+    last = neighbours.shape[1] - 1
+    out.fill(-np.inf)
+    for i in range(len(neighbours)):
+        for j in range(0, last + 1, 4):  # Four at once save most of the loads and stores.
+            a, b = neighbours[i, j], neighbours[i, min(j + 1, last)]
+            c, d = neighbours[i, min(j + 2, last)], neighbours[i, min(j + 3, last)]
+            for n in range(values.shape[1]):
+                out[i, n] = max(values[a, n], values[b, n], values[c, n], values[d, n], out[i, n])
+
+
+@compiled
+def _track_maxima(
+    values: np.ndarray, neighbours: np.ndarray, out: np.ndarray, winners: np.ndarray
+) -> None:
+    """Also note the row that each maximum came from."""
+    for i in range(len(neighbours)):
+        row = np.int32(neighbours[i, 0])
+        for c in range(values.shape[1]):
+            out[i, c], winners[i, c] = values[row, c], row
+        for j in range(1, neighbours.shape[1]):
+            row = np.int32(neighbours[i, j])
+            for c in range(values.shape[1]):
+                best, other, winner = out[i, c], values[row, c], winners[i, c]
+                out[i, c] = max(best, other)
+                winners[i, c] = winner ^ (winner ^ row) & -np.int32(other > best)
+
+
+@compiled
+def _add_to_winners(gradient: np.ndarray, winners: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(winners)):
+        for c in range(winners.shape[1]):
+            sums[np.uint32(winners[i, c]), c] += gradient[i, c]

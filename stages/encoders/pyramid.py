@@ -30,10 +30,10 @@ class PyramidEncoder(PyramidNetwork, Encoder):
         cos, sin = np.cos(angle), np.sin(angle)
         stretch = rng.uniform(0.85, 1.15, 3) * [rng.choice([-1, 1]), 1, 1]
         transform = stretch[:, None] * np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-        centre = np.append(crop.xyz[:, :2].mean(axis=0), 0)
-        xyz = (crop.xyz - centre) @ transform + np.append(
-            rng.uniform(0, 32, 2), rng.uniform(-0.3, 0.3)
-        )
+        positions, has_relief = crop.positions, crop.ground is not None
+        centre = positions.mean(axis=0) * [1, 1, has_relief]
+        offset = np.append(rng.uniform(0, 32, 2), rng.uniform(-1, 1) * (16 if has_relief else 0.3))
+        xyz = (positions - centre) @ transform + offset
 
         inputs = crop.inputs.copy()
         for name in self.spec.channels:

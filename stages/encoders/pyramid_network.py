@@ -7,7 +7,7 @@ no layer runs on every point-neighbour pair.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,16 +15,17 @@ from torch import Tensor, nn
 
 from stages.config.sections import Levels
 from stages.encoders.features import FeatureBlock
-from stages.encoders.layers import LinearNorm
+from stages.encoders.layers import LinearNorm, Norm
 from stages.encoders.neighbour_max import neighbour_max
 from stages.encoders.search import nearest_on
 from stages.geometry.grid import group_by_cell, group_means
 from stages.geometry.voxels import Voxels
-from stages.runtime.device import to_device
+from stages.runtime.device import by_rows, to_device
 from stages.runtime.threads import threaded
 
 NEIGHBOURS = 12
 CHILDREN = 8
+ROWS_AT_ONCE = 4096
 CONTEXT_LEVELS = (1, 2)
 CROP_SPACING = 4096
 """Crops of a batch are stacked this many voxels apart, and share one neighbour search."""
@@ -35,9 +36,9 @@ class Level:
     xyz: Tensor
     """(N, 3) in this level's cells."""
     neighbours: Tensor
-    """(k, N)"""
+    """(N, k)"""
     children: Tensor
-    """(k, N) the nearest rows of the finer level."""
+    """(N, k) the nearest rows of the finer level."""
     parents: Tensor
     """(N of the finer level,) rows of this one."""
 
@@ -53,7 +54,7 @@ class Pyramid:
 def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> list[Level]:
     sizes = [len(crop) for crop in crops]
     starts = np.cumsum(sizes) - sizes
-    xyz = np.concatenate([crop.xyz for crop in crops], dtype=np.float64)
+    xyz = np.concatenate([crop.positions for crop in crops], dtype=np.float64)
     lift = np.repeat(np.arange(len(crops)) * float(CROP_SPACING), sizes)[:, None]
     positions, lifted, parents = [xyz], [_raised(xyz, lift)], [starts[:1]]
     for depth in range(1, count):
@@ -76,7 +77,7 @@ def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> l
         return starts[:1, None]
 
     def tensor(task: tuple[Callable[[int], np.ndarray], int]) -> Tensor:
-        return to_device(_padded(task[0](task[1])).T, device)
+        return to_device(_padded(task[0](task[1])).astype(np.int32), device)
 
     found = threaded(tensor, product((neighbours, children), range(count)))
     return [
@@ -127,16 +128,23 @@ class Gather(nn.Module):
         super().__init__()
         self.values = nn.Linear(inputs, outputs, bias=False)
         self.offsets = nn.Linear(3, outputs, bias=False)
-        self.norm = nn.BatchNorm1d(outputs)
+        self.norm = Norm(outputs)
 
     def forward(self, x: Tensor, sources: Tensor, targets: Tensor, neighbours: Tensor) -> Tensor:
-        values = self.values(x)
-        # Differences of coordinates need more precision than bfloat16 has.
-        with torch.autocast(x.device.type, enabled=False):
-            placed = self.offsets(sources)
-            pooled = neighbour_max(values + placed, neighbours)
-            pooled = pooled - (placed if targets is sources else self.offsets(targets))
-        return self.norm(pooled.to(values.dtype))
+        """Return the maxima at the targets, added to `x` if they are the sources."""
+
+        def offsets(xyz: Tensor) -> Tensor:
+            # Differences of coordinates need more precision than bfloat16 has.
+            with torch.autocast(x.device.type, enabled=False):
+                return self.offsets(xyz)
+
+        def pooled(rows: slice) -> Tensor:
+            maxima = neighbour_max(values, neighbours[rows]) - offsets(targets[rows])
+            normed = self.norm(maxima.to(x.dtype))
+            return normed.add_(x[rows]) if targets is sources else normed
+
+        values = _by_rows(lambda rows: offsets(sources[rows]).add_(self.values(x[rows])), x)
+        return _by_rows(pooled, targets)
 
 
 class Block(nn.Module):
@@ -145,16 +153,23 @@ class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.values = nn.Linear(width, width, bias=False)
-        self.norm = nn.BatchNorm1d(width)
+        self.norm = Norm(width)
         nn.init.constant_(self.norm.weight, 0.3)
         self.mlp = nn.Sequential(
             nn.Linear(width, 2 * width), nn.ReLU(inplace=True), LinearNorm(2 * width, width, 0.3)
         )
 
     def forward(self, x: Tensor, neighbours: Tensor) -> Tensor:
-        values = self.values(x)
-        x = x + self.norm(neighbour_max(values, neighbours) - values)
-        return x + self.mlp(x)
+        def updated(rows: slice) -> Tensor:
+            y = x[rows] + self.norm(neighbour_max(values, neighbours[rows]) - values[rows])
+            return self.mlp(y).add_(y)
+
+        values = _by_rows(lambda rows: self.values(x[rows]), x)
+        return _by_rows(updated, x)
+
+
+def _by_rows(work: Callable[[slice], Tensor], like: Tensor) -> Tensor:
+    return by_rows(work, like, ROWS_AT_ONCE)
 
 
 class PyramidNetwork(nn.Module):
@@ -198,21 +213,32 @@ class PyramidNetwork(nn.Module):
         return self.eval()._run(self.prepare([voxels]), with_context=True)
 
     def _run(self, pyramid: Pyramid, with_context: bool) -> tuple[Tensor, list[FeatureBlock]]:
-        x, levels = self.stem(pyramid.inputs), pyramid.levels
-        skips, context = [], []
+        levels, skips, context = pyramid.levels, [], []
+        x = _by_rows(lambda rows: self.stem(pyramid.inputs[rows]), pyramid.inputs)
         ancestors = torch.arange(pyramid.count, device=self.device)
         for depth, level in enumerate(levels):
             if depth:
                 x = self.down[depth - 1](x, levels[depth - 1].xyz / 2, level.xyz, level.children)
-            x = x + self.local[depth](x, level.xyz, level.xyz, level.neighbours)
+            x = self.local[depth](x, level.xyz, level.xyz, level.neighbours)
             for block in self.blocks[depth]:
                 x = block(x, level.neighbours)
-            skips.append(self.skips[depth](x))
+            skips.append(x)
             if with_context and depth in CONTEXT_LEVELS:
                 ancestors = level.parents[ancestors]
                 context.append(FeatureBlock(x.cpu().numpy(), ancestors.cpu().numpy()))
-        x = skips.pop().relu()
-        for depth in reversed(range(len(skips))):
-            coarse = self.up[depth](x).index_select(0, levels[depth + 1].parents)
-            x = coarse.add_(skips[depth]).relu_()
-        return self.output(x).relu_()[: pyramid.count], context
+        coarse = None
+        for depth in reversed(range(len(levels))):
+            parents = None if coarse is None else (coarse, levels[depth + 1].parents)
+            coarse = self._up(depth, skips.pop(), parents)
+        return cast(Tensor, coarse)[: pyramid.count], context
+
+    def _up(self, depth: int, skip: Tensor, coarse: tuple[Tensor, Tensor] | None) -> Tensor:
+        """Return what a level hands to the finer one, or else the features. `coarse` is what the
+        coarser level handed down, and each row's parent there."""
+
+        def merged(rows: slice) -> Tensor:
+            x = self.skips[depth](skip[rows])
+            x = (x.add_(coarse[0].index_select(0, coarse[1][rows])) if coarse else x).relu_()
+            return self.up[depth - 1](x) if depth else self.output(x).relu_()
+
+        return _by_rows(merged, skip)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.runtime.device import to_device
 
 QUERIES_AT_ONCE = 2048
@@ -17,7 +17,7 @@ MORTON_BITS = 16
 def nearest_on(
     device: torch.device, points: np.ndarray, queries: np.ndarray, k: int, radius: float = math.inf
 ) -> np.ndarray:
-    """Return what `geometry.grid.nearest` does, searching on the device."""
+    """Return what `geometry.neighbours.nearest` does, searching on the device."""
     if device.type == "cpu":
         return nearest(points, queries, k, radius)
     found = nearest_tensors(to_device(points, device), to_device(queries, device), k, radius)

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stages.config.description import Description, Range
 from stages.config.library import Texture
-from stages.evidence.source import Evidence, Observation
+from stages.evidence.source import SOFTENING, Evidence, Observation
 from stages.geometry.partition import SegmentedTile
 from stages.geometry.segments import averaged_over
 from stages.geometry.voxels import FLATNESS_INPUT, depth_below_top, roughness
@@ -66,7 +66,17 @@ class DescriptionSource:
         fit = fit_description(observation, self.description, self.seen_names)
         part = averaged_over(fit.part, observation.tile.partition.regions)
         ratio = fit.likeness * part * (NOT_AN_OBJECT + (1 - NOT_AN_OBJECT) * fit.whole)
+        if self.description.above_floor and self.description.above_floor[0]:
+            ratio *= 1 - _floor_share(observation)
         return Evidence(np.array([self.label]), ratio[:, None])
+
+
+def _floor_share(observation: Observation) -> np.ndarray:
+    """Return how sure the encoder is that each of the (V,) voxels is the floor or the ground. On
+    banks and rocks it knows better than the heights do."""
+    is_low = abs(observation.tile.voxels.xyz[:, 2]) < 0.5
+    sharpened = observation.resemblance**SOFTENING
+    return sharpened[:, sharpened[is_low].sum(axis=0).argmax()] / sharpened.sum(axis=1)
 
 
 def seen_among(names: Sequence[str], seen_names: Sequence[str]) -> tuple[str, ...]:
@@ -141,6 +151,13 @@ def least_size_fit(sizes: np.ndarray, description: Description, voxel: float) ->
     for axis, bounds in _stated_sizes(description):
         fit *= _at_least(sizes[axis], bounds[0], TOO_SMALL_SLACK, voxel)
     return fit
+
+
+def within(values: np.ndarray, bounds: Range, slack: float) -> np.ndarray:
+    """Return how well values lie within bounds, which are soft by that share of their middle."""
+    least, most = bounds[0], bounds[1] or np.inf
+    scale = slack * (least + (bounds[1] or least)) / 2 + 1e-6
+    return _falling(np.maximum(least - values, values - most) / scale)
 
 
 def _object_fit(

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from stages.config.sections import EmbeddingSettings, PretrainSettings
 from stages.encoders.pyramid_network import Pyramid
 from stages.few_shot.embedding import drawing_probabilities, make_embedding
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.runtime.device import mixed_precision, to_device
 from stages.shapes.hierarchy import LEVELS, built_levels, given_levels
 from stages.shapes.sample import Sample

@@ -34,7 +34,8 @@ def channel_ranges(cloud: Cloud) -> Ranges:
         if name == "color":
             ranges[name] = _color_range(sample)
         elif name == "intensity":
-            ranges[name] = _intensity_range(values[cloud.finite()], sample)
+            if not np.isin(sample, (0, 1)).all():  # Or it is some program's flag.
+                ranges[name] = _intensity_range(values[cloud.finite()], sample)
         else:
             ranges[name] = (0.0, 1.0)
     return ranges

@@ -30,11 +30,16 @@ class VoxelGraph:
 
     def diffuse(self, values: np.ndarray, hops: int) -> np.ndarray:
         """Return (V, ...) values blurred along the surface by that many steps of the walk."""
-        walk, blurred = self.walk, torch.from_numpy(np.ascontiguousarray(values, np.float32))
+        walk, blurred = (
+            self.walk,
+            np.ascontiguousarray(values, np.float32).reshape(len(values), values[:1].size),
+        )
         rows, starts, weights = map(torch.from_numpy, (walk.indices, walk.indptr[:-1], walk.data))
         for _ in range(hops if values.size else 0):
-            # A sparse product, several times faster than SciPy's for a few columns.
-            blurred = torch.nn.functional.embedding_bag(
-                rows, blurred.view(len(values), -1), starts, mode="sum", per_sample_weights=weights
-            )
-        return blurred.numpy().reshape(values.shape)
+            if blurred.shape[1] == 1:
+                blurred = walk @ blurred
+            else:  # A sparse product too, and several times faster than SciPy's for a few columns.
+                blurred = torch.nn.functional.embedding_bag(
+                    rows, torch.from_numpy(blurred), starts, mode="sum", per_sample_weights=weights
+                ).numpy()
+        return blurred.reshape(values.shape)

@@ -1,18 +1,17 @@
-"""Grouping points by grid cell, and finding their neighbours."""
+"""Grouping points by grid cell."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from stages.runtime.compiled import compiled
 from stages.runtime.threads import threaded
 
 R = TypeVar("R")
-DENSE_CELLS = 8
+DENSE_CELLS = 256
 """With up to this many cells for each point, marking them in a table is faster than sorting."""
 THREADED_POINTS = 200_000
-QUERIES_AT_ONCE = 2048
 
 
 def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
@@ -34,11 +33,29 @@ def group_by_cell(points: np.ndarray, size: float) -> np.ndarray:
         span *= count
     if span > DENSE_CELLS * len(keys):
         return np.unique(keys, return_inverse=True)[1]
-    occupied = np.zeros(span, bool)
-    occupied[keys] = True
-    numbers = np.empty(span, np.int64)
-    numbers[occupied] = np.arange(np.count_nonzero(occupied))
-    return numbers.take(keys)
+    return _ranks(keys, span)
+
+
+@compiled
+def _ranks(keys: np.ndarray, span: int) -> np.ndarray:
+    """Return how many different keys are below each, from a table with a bit for every key."""
+    bits, before = np.zeros(span // 32 + 1, np.uint32), np.zeros(span // 32 + 2, np.uint32)
+    for key in keys:
+        bits[key >> 5] |= 1 << (key & 31)
+    for word in range(len(bits)):
+        before[word + 1] = before[word] + _set_bits(np.int64(bits[word]))
+    ranks = np.empty_like(keys)
+    for row, key in enumerate(keys):
+        ranks[row] = before[key >> 5] + _set_bits(bits[key >> 5] & (1 << (key & 31)) - 1)
+    return ranks
+
+
+@compiled
+def _set_bits(word: Any) -> int:
+    count = 0
+    while word:  # The compiler knows this loop, and makes it one instruction.
+        word, count = word & (word - 1), count + 1
+    return count
 
 
 def for_each_column(work: Callable[[np.ndarray], R], values: np.ndarray) -> list[R]:
@@ -67,24 +84,6 @@ def group_max(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     maxima = np.full(groups.max() + 1, -np.inf, values.dtype)
     np.maximum.at(maxima, groups, values)
     return maxima
-
-
-def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.inf) -> np.ndarray:
-    """Return the (Q, k) rows of `points`, nearest first.
-
-    With fewer than k points, the farthest repeats. With a radius, a missing one is len(points).
-    """
-    found = k if np.isfinite(radius) else min(k, len(points))
-    tree = KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
-    rows = np.empty((len(queries), found), np.int64)
-
-    def search(start: int) -> None:
-        piece = slice(start, start + QUERIES_AT_ONCE)
-        near = tree.query(queries[piece], found, distance_upper_bound=radius)[1]
-        rows[piece] = near.reshape(-1, found)
-
-    threaded(search, range(0, len(queries), QUERIES_AT_ONCE))
-    return rows if found == k else np.pad(rows, ((0, 0), (0, k - found)), mode="edge")
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:

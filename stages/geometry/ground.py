@@ -8,7 +8,8 @@ that a progressive morphological filter accepts, as in Pingel et al.'s SMRF.
 
 import numpy as np
 
-from stages.geometry.grid import group_by_cell, group_max, group_means, nearest
+from stages.geometry.grid import group_by_cell, group_max, group_means
+from stages.geometry.neighbours import nearest
 
 CELL_SIZES = (64, 32, 16, 8)
 SAMPLE_CELL = 4
@@ -37,7 +38,7 @@ class Ground:
         samples = samples[np.argsort(_keys(samples))]
         near = nearest(samples[:, :2], samples[:, :2], PLANE_NEIGHBOURS).T.astype(np.int32)
         # Twice, since the middle of a cluster of pits shows only once the others are gone.
-        self._samples = samples = _without_pits(_without_pits(samples, near), near)
+        self.samples = samples = _without_pits(_without_pits(samples, near), near)
         self._keys = _keys(samples)
         # Under each sample: the surface's height, and its slopes along x and y.
         self._surface = surface = np.zeros((len(samples), 3))
@@ -49,15 +50,24 @@ class Ground:
                     surface += _correction(samples, surface, cells, size, tolerance=np.inf)
             for slope in (0.25, 0.12):
                 surface += _correction(samples, surface, cells, size, tolerance=0.5 + slope * size)
-        self._terrain = _terrain_correction(samples, surface, near)
+        self._correction = _terrain_correction(samples, surface, near)
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """(S, 2) the smooth surface's, along x and y, under each sample."""
+        return self._surface[:, 1:]
+
+    def columns(self, xyz: np.ndarray) -> np.ndarray:
+        """Return the (N,) samples that (N, 3) points of the same cloud stand over."""
+        return np.searchsorted(self._keys, _keys(xyz))
 
     def heights(self, xyz: np.ndarray) -> np.ndarray:
         """Return the (N,) heights of (N, 3) points of the same cloud."""
-        columns = np.searchsorted(self._keys, _keys(xyz))
-        offsets = xyz[:, :2] - self._samples[columns, :2]
+        columns = self.columns(xyz)
+        offsets = xyz[:, :2] - self.samples[columns, :2]
         smooth, terrain = (
             planes[:, 0] + (planes[:, 1:] * offsets).sum(axis=1)
-            for planes in (self._surface[columns], self._terrain[columns])
+            for planes in (self._surface[columns], self._correction[columns])
         )
         heights = xyz[:, 2] - smooth
         # The terrain's share fades with height, or its bumps would be pressed into the roofs.
@@ -97,12 +107,12 @@ def _correction(
     )
     # Where no seed is believed, the ridge leaves the coarser surface as it is.
     ridge = [1e-9 if np.isinf(tolerance) else 0.01, 0.01, 0.01]
-    correction = _planes(offsets, residuals[near], weights, ridge)[cells] / [1, size, size]
+    correction = fit_planes(offsets, residuals[near], weights, ridge)[cells] / [1, size, size]
     correction[:, 0] += (correction[:, 1:] * (samples[:, :2] - centres[cells])).sum(axis=1)
     return correction
 
 
-def _planes(
+def fit_planes(
     offsets: np.ndarray, heights: np.ndarray, weights: np.ndarray, ridge: list[float]
 ) -> np.ndarray:
     """Return (G, 3) heights and slopes, fitted to (G, k) heights at (G, k, 2) offsets."""
@@ -151,7 +161,7 @@ def _terrain_correction(samples: np.ndarray, surface: np.ndarray, near: np.ndarr
     heights = found[..., 2] - surface[rows, :1] - (offsets * surface[rows, None, 1:]).sum(axis=2)
     offsets /= SAMPLE_CELL
     weights = 1 / (0.3 + (offsets**2).sum(axis=2)) ** 2
-    planes = _planes(offsets, heights, weights / weights[:, :1], [1e-6, 0.02, 0.02])
+    planes = fit_planes(offsets, heights, weights / weights[:, :1], [1e-6, 0.02, 0.02])
     planes *= np.clip(np.abs(planes[:, :1]) / LEAST_MISFIT - 1, 0, 1)
     correction = np.zeros_like(surface)
     correction[rows] = planes / [1, SAMPLE_CELL, SAMPLE_CELL]

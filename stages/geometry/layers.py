@@ -4,7 +4,7 @@ Each storey of a building is a layer, and all stray points together are another.
 voxelised as if it were a file by itself, so nothing outside it changes its labels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -19,12 +19,14 @@ NO_LAYER = APART - 1
 TAIL_POINTS, TAIL_GAP = 16, 0.1
 
 
-def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tiling]:
-    """Yield a tiling of each layer. Every finite point is in exactly one."""
-    whole = Tiling(cloud, voxel_size, budget)
+def layer_tilings(
+    cloud: Cloud, voxel_size: float, tiled: Callable[..., Tiling]
+) -> Iterator[Tiling]:
+    """Yield `tiled` of each layer's mask of points. Every finite point is in exactly one."""
+    whole = tiled()
     if not whole.boxes:
         return
-    parts = [_cells(whole.tile(box, halo=0))[1:] for box in whole.boxes]
+    parts = whole.of_each_tile(lambda tile: _cells(tile)[1:])
     cells = Occupancy.of(*map(np.concatenate, zip(*parts, strict=True)))
     # Scattered noise goes first, because it would join whatever it lies between.
     layers, rows = np.full(len(cells.xyz), APART), np.flatnonzero(~find_low_scatter(cells))
@@ -46,9 +48,9 @@ def layer_tilings(cloud: Cloud, voxel_size: float, budget: int) -> Iterator[Tili
         if is_fine:
             rows = np.flatnonzero(layer_of_point == number)
             layer_of_point[rows[_low_tail(cloud.xyz[rows, 2], voxel_size)]] = APART
-        yield Tiling(cloud, voxel_size, budget, layer_of_point == number)
+        yield tiled(layer_of_point == number)
     if (layer_of_point == APART).any():
-        yield Tiling(cloud, voxel_size, budget, layer_of_point == APART)
+        yield tiled(layer_of_point == APART)
 
 
 def _low_tail(z: np.ndarray, voxel_size: float) -> np.ndarray:

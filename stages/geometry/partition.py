@@ -50,7 +50,7 @@ class Surface:
 
     @classmethod
     def of(cls, voxels: Voxels) -> "Surface":
-        spreads, axes = principal_axes(voxels.xyz, voxels.neighbours[:, :NORMAL_NEIGHBOURS])
+        spreads, axes = principal_axes(voxels.positions, voxels.neighbours[:, :NORMAL_NEIGHBOURS])
         normal = axes[:, :, 0]
         # A normal's sign is arbitrary. Its outer product has none.
         outer = np.column_stack([normal**2, 2**0.5 * normal * normal[:, [1, 2, 0]]])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.geometry.occupancy import CELL, Occupancy, components
 from stages.geometry.strays import DEPTH_SLOPE
 

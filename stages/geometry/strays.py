@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stages.geometry.grid import nearest
 from stages.geometry.ground import Ground
+from stages.geometry.neighbours import nearest
 from stages.geometry.occupancy import CELL, Occupancy
 
 NEAR_COLUMNS = 9

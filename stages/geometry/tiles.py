@@ -1,8 +1,9 @@
 """Cutting a cloud of any size into overlapping tiles on one shared grid."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from stages.runtime.threads import threaded
 
 COLUMN = 16
 """Tiles are made of columns this many voxels wide."""
-HALO_COLUMNS = 3
+HALO_COLUMNS = 2
+GRID_PERIOD = 64
+"""Every coarser grid's cell divides this, so an origin may move by multiples of it."""
 MAX_TILE_COLUMNS = 2**11
 """Keeps a tile's coordinates exact enough in float32, however far apart stray points lie."""
 MAX_SPAN_VOXELS = 2**31
@@ -27,7 +30,7 @@ STEPS_PER_METRE = 1e5
 CHUNKS_AT_ONCE = 3
 CACHED_POINTS = 2**15
 
-
+R = TypeVar("R")
 Box = tuple[np.ndarray, np.ndarray]
 """The first and the last column along x and y."""
 
@@ -59,9 +62,15 @@ class Tiling:
     """
 
     def __init__(
-        self, cloud: Cloud, voxel_size: float, budget: int, members: np.ndarray | None = None
+        self,
+        cloud: Cloud,
+        voxel_size: float,
+        budget: int,
+        corner: np.ndarray | None = None,
+        members: np.ndarray | None = None,
     ) -> None:
-        """With `members`, a (N,) mask of finite points, the others are left out."""
+        """The grid starts at the points' lowest corner, or passes through a given (3,) `corner`.
+        With `members`, a (N,) mask of finite points, the others are left out."""
         self._cloud, self._voxel_size = cloud, voxel_size
         step = CHUNK * (CHUNKS_AT_ONCE if len(cloud) <= CHUNKS_AT_ONCE * CHUNK else 1)
         chunks = {
@@ -75,6 +84,10 @@ class Tiling:
         if has_gaps := members is not None or not np.isfinite(bounds).all():
             bounds = np.array([for_each_column(_bounds, c.xyz[kept(n)]) for n, c in chunks.items()])
         self._origin = bounds[..., 0].min(axis=0)
+        self._is_part = corner is not None
+        if corner is not None and np.isfinite(self._origin).all():
+            period = GRID_PERIOD * voxel_size
+            self._origin = corner + (self._origin - corner) // period * period
         span = (bounds[..., 1].max(axis=0) - self._origin).max()
         if span / voxel_size > MAX_SPAN_VOXELS:
             raise InputError(
@@ -82,19 +95,20 @@ class Tiling:
                 "Remove the stray ones."
             )
 
-        # For each chunk: its start, its columns' keys, and each point's place among them.
-        self._index: list[tuple[int, np.ndarray, np.ndarray]] = []
-        costs = []
-        for start, chunk in chunks.items():
+        def index(start: int) -> tuple[Tile | None, np.ndarray, np.ndarray, np.ndarray]:
+            chunk = chunks[start]
             rows = np.flatnonzero(kept(start)) if has_gaps else np.arange(len(chunk))
-            if not len(rows):
-                continue
             tile = self._gridded(rows, chunk.xyz[rows] if has_gaps else chunk.xyz, slice(None))
             keys, column_of_voxel, cost = _survey_columns(tile)
             places = np.full(len(chunk), len(keys), np.int32)
             places[rows if has_gaps else slice(None)] = column_of_voxel.take(tile.voxel_of_row)
-            self._index.append((start, keys, places))
-            costs.append(cost)
+            return tile if len(chunks) == 1 else None, keys, places, cost
+
+        starts = [start for start in chunks if not has_gaps or kept(start).any()]
+        found = threaded(index, starts)
+        # For each chunk: its start, its columns' keys, and each point's place among them.
+        self._index = [(n, keys, at) for n, (_, keys, at, _) in zip(starts, found, strict=True)]
+        costs = [cost for *_, cost in found]
         self.boxes: list[Box] = []
         if costs:
             every_key = np.concatenate([keys for _, keys, _ in self._index])
@@ -102,7 +116,28 @@ class Tiling:
             counts = np.bincount(slots, weights=np.concatenate(costs))
             self.boxes = list(_boxes(_columns(keys), counts, budget))
         # A room is one chunk and one tile, which is then at hand already.
-        self._only = tile if len(chunks) == len(self.boxes) == 1 else None
+        self._only = found[0][0] if len(self.boxes) == 1 else None
+
+    def of_each_tile(self, work: Callable[[Tile], R]) -> list[R]:
+        """Return `work` of each tile without its halo."""
+        return threaded(lambda box: work(self.tile(box, halo=0)), self.boxes)
+
+    def boxes_with(self, wanted: np.ndarray | None) -> list[Box]:
+        """Return the boxes that own a point of a (N,) mask.
+
+        Those of a whole survey keep their size, so that no label depends on what is wanted.
+        """
+        if wanted is None:
+            return self.boxes
+        parts = [np.empty(0, np.int64)]
+        for start, keys, places in self._index:
+            counts = np.bincount(places[wanted[start : start + len(places)]], minlength=len(keys))
+            parts.append(keys[counts[: len(keys)] > 0])
+        columns, boxes = _columns(np.concatenate(parts)), []
+        for box in self.boxes:
+            if len(own := columns[_inside(columns, *box)]):
+                boxes.append((own.min(axis=0), own.max(axis=0)) if self._is_part else box)
+        return boxes
 
     def tile(self, box: Box, halo: int) -> Tile:
         if self._only:

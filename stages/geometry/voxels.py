@@ -1,17 +1,21 @@
 """Voxels and their inputs: all that an encoder sees of a cloud."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
 from stages.geometry.channels import Ranges, channel_ranges, voxel_means
-from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means, nearest
-from stages.geometry.ground import Ground, lowest_samples
+from stages.geometry.grid import group_by_cell, group_majority, group_max, group_means
+from stages.geometry.ground import LEAST_MISFIT, Ground, lowest_samples
 from stages.geometry.layers import layer_tilings
+from stages.geometry.neighbours import nearest
 from stages.geometry.principal_axes import principal_axes
-from stages.geometry.tiles import GRID_PHASE, HALO_COLUMNS, Tile, Tiling
+from stages.geometry.scope import Scope
+from stages.geometry.terrain import TERRAIN_INPUTS, Terrain
+from stages.geometry.tiles import GRID_PERIOD, GRID_PHASE, HALO_COLUMNS, Box, Tile, Tiling
 from stages.runtime.threads import in_background
 
 NEIGHBOURS = 16
@@ -20,12 +24,11 @@ HEIGHT_SCALES, DEPTH_SCALES = (1.5, 8, 40), (3, 20)
 SCATTER_INPUT = 7
 FLATNESS_INPUT = 8
 """The input that is 1 on a level surface and -1 on an upright one."""
+SPARSITY_INPUT = 10
 OVERHEAD_CELL = 8
 LONE_RANK, LONE_GAP = 3, 2
 """A voxel is lone if its third neighbour is twice as far as most voxels' are."""
-BLOCK_VOXELS = 100_000
-GRID_PERIOD = 64
-"""Every coarser grid's cell divides this, so a tile's origin may move by multiples of it."""
+BLOCK_VOXELS, BLOCK_HALO = 100_000, 3
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,26 @@ class InputSpec:
     geometry: bool = True
     """Without it, z is the file's own, and the geometric inputs and neighbours are left blank."""
     halo_columns: int = HALO_COLUMNS
+    relief: bool = False
+    """Whether the network and the neighbours keep the land's shape, and not a levelled one."""
 
     @property
     def block_voxels(self) -> int:
         """The size of the tiles that training crops are cut from: wide, beside the halo."""
-        return int(BLOCK_VOXELS * (self.halo_columns / HALO_COLUMNS) ** 2)
+        return int(BLOCK_VOXELS * max(self.halo_columns / BLOCK_HALO, 1) ** 2)
 
     @property
     def width(self) -> int:
-        return GEOMETRY_INPUTS + sum(CHANNEL_WIDTHS[name] + 1 for name in self.channels)
+        """The number of inputs: local geometry, the channels, and then any of the terrain."""
+        return self._start(len(self.channels)) + TERRAIN_INPUTS * self.relief
 
     def columns(self, channel: str) -> slice:
         """Return where a channel lies among the inputs. The last column says that it is present."""
-        earlier = InputSpec(self.voxel_size, self.channels[: self.channels.index(channel)])
-        return slice(earlier.width, earlier.width + CHANNEL_WIDTHS[channel] + 1)
+        place = self.channels.index(channel)
+        return slice(self._start(place), self._start(place + 1))
+
+    def _start(self, place: int) -> int:
+        return GEOMETRY_INPUTS + sum(CHANNEL_WIDTHS[name] + 1 for name in self.channels[:place])
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,15 @@ class Voxels:
     """(V, I) local geometry, then the channels."""
     neighbours: np.ndarray
     """(V, NEIGHBOURS) nearest first, starting with the voxel itself."""
+    ground: np.ndarray | None = None
+    """(V,) the ground's elevation beneath each, if the spec keeps the relief."""
+
+    @property
+    def positions(self) -> np.ndarray:
+        """(V, 3) where the network sees them."""
+        if self.ground is None:
+            return self.xyz
+        return np.column_stack([self.xyz[:, :2], self.xyz[:, 2] + self.ground])
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -81,7 +99,10 @@ class Voxels:
         renumbered = np.full(len(self), -1, np.int32)
         renumbered[rows] = np.arange(len(rows))
         kept = renumbered[self.neighbours[rows]]
-        return Voxels(self.xyz[rows], self.inputs[rows], np.where(kept < 0, kept[:, :1], kept))
+        kept, ground = np.where(kept < 0, kept[:, :1], kept), self.ground
+        return Voxels(
+            self.xyz[rows], self.inputs[rows], kept, None if ground is None else ground[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -101,42 +122,66 @@ class VoxelTile:
 
 
 def voxel_tiles(
-    cloud: Cloud, spec: InputSpec, budget: int, wanted: np.ndarray | None = None
+    cloud: Cloud, spec: InputSpec, budget: int, scope: Scope = Scope()
 ) -> Iterator[VoxelTile]:
-    """Yield a cloud's voxels tile by tile, or only the tiles that own one of the `wanted` rows."""
-    ranges = channel_ranges(cloud)
-    arguments = (cloud, spec.voxel_size, budget)
+    """Yield a cloud's voxels tile by tile, leaving out the tiles that own no wanted point."""
+    return (voxelise() for voxelise in tile_makers(cloud, spec, budget, scope))
+
+
+def tile_makers(
+    cloud: Cloud, spec: InputSpec, budget: int, scope: Scope = Scope()
+) -> Iterator[Callable[[], VoxelTile]]:
+    """Yield a function that voxelises each of those tiles, so that threads can share them."""
+    anchor = scope.anchor
+    ranges = anchor.ranges if anchor else channel_ranges(cloud)
+    tiled = partial(Tiling, cloud, spec.voxel_size, budget, anchor.corner if anchor else None)
     # Layers serve the ground, which the paper's encoders do without.
-    for tiling in layer_tilings(*arguments) if spec.geometry else [Tiling(*arguments)]:
-        ground = None
-        if len(tiling.boxes) > 1 and spec.geometry:
-            bare = (tiling.tile(box, halo=0).centres for box in tiling.boxes)
-            ground = Ground(np.concatenate([lowest_samples(xyz) for xyz in bare]))
-        for box in tiling.boxes:
-            tile = tiling.tile(box, spec.halo_columns)
-            if wanted is None or np.isin(wanted, tile.rows[tile.owned]).any():
-                yield _voxelise(cloud, tile, spec, ranges, ground)
+    for tiling in layer_tilings(cloud, spec.voxel_size, tiled) if spec.geometry else [tiled()]:
+        if not tiling.boxes:
+            continue
+        ground = (
+            Ground(np.concatenate(tiling.of_each_tile(_lowest_samples))) if spec.geometry else None
+        )
+        terrain = Terrain(ground) if ground and spec.relief else None
+        for box in tiling.boxes_with(scope.wanted):
+            yield partial(_voxelise, cloud, tiling, box, spec, ranges, ground, terrain)
+
+
+def _lowest_samples(tile: Tile) -> np.ndarray:
+    return lowest_samples(tile.centres)
 
 
 def _voxelise(
-    cloud: Cloud, tile: Tile, spec: InputSpec, ranges: Ranges, ground: Ground | None
+    cloud: Cloud,
+    tiling: Tiling,
+    box: Box,
+    spec: InputSpec,
+    ranges: Ranges,
+    ground: Ground | None,
+    terrain: Terrain | None,
 ) -> VoxelTile:
-    xyz, voxel_of_row = tile.centres.copy(), tile.voxel_of_row
-    inputs = np.zeros((len(xyz), spec.width), np.float32)
+    tile = tiling.tile(box, spec.halo_columns)
+    xyz = tile.centres - [axis.min() // GRID_PERIOD * GRID_PERIOD for axis in tile.centres.T]
+    inputs, elevations = np.zeros((len(xyz), spec.width), np.float32), None
     with in_background(lambda: _fill_channels(inputs, cloud, tile, spec, ranges)):
-        if spec.geometry:
-            xyz[:, 2] = (ground or Ground(lowest_samples(xyz))).heights(xyz)
+        if ground:
+            heights = ground.heights(tile.centres)
         else:
-            xyz[:, 2] += tile.origin[2] / spec.voxel_size - GRID_PHASE
-        xyz[:, :2] -= [axis.min() // GRID_PERIOD * GRID_PERIOD for axis in xyz.T[:2]]
-    neighbours = nearest(xyz, xyz, NEIGHBOURS) if spec.geometry else np.arange(len(xyz))[:, None]
-    xyz, neighbours = xyz.astype(np.float32), neighbours.astype(np.int32)
-    if spec.geometry:
-        inputs[:, :GEOMETRY_INPUTS] = np.array(
-            [*_heights(xyz, neighbours), *_shape(xyz, neighbours)]
-        ).T
-    voxels = Voxels(xyz, inputs, neighbours)
-    return VoxelTile(voxels, tile.rows[tile.owned], voxel_of_row[tile.owned])
+            heights = tile.centres[:, 2] + tile.origin[2] / spec.voxel_size - GRID_PHASE
+    levelled = np.column_stack([xyz[:, :2], heights])
+    seen = xyz if terrain else levelled
+    neighbours = nearest(seen, seen, NEIGHBOURS) if ground else np.arange(len(xyz))[:, None]
+    levelled, neighbours = levelled.astype(np.float32), neighbours.astype(np.int32)
+    if ground:
+        shape = _shape(seen.astype(np.float32), neighbours)
+        inputs[:, :GEOMETRY_INPUTS] = np.array([*_heights(levelled, neighbours), *shape]).T
+    if terrain:
+        second, inputs[:, -TERRAIN_INPUTS:] = terrain.inputs(tile.centres)
+        # The network weighs both heights. Descriptions get the terrain's where the other is off.
+        levelled[:, 2] = np.where(abs(heights) > abs(second) + LEAST_MISFIT, second, heights)
+        elevations = (xyz[:, 2] - levelled[:, 2]).astype(np.float32)
+    voxels = Voxels(levelled, inputs, neighbours, elevations)
+    return VoxelTile(voxels, tile.rows[tile.owned], tile.voxel_of_row[tile.owned])
 
 
 def _fill_channels(

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
 from stages.config.dataset_file import class_name
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
+from stages.geometry.scope import Anchor
 from stages.runtime.errors import InputError
 
 MAX_CLICKS = 5000
@@ -30,6 +31,9 @@ class Click:
 class ClickedCloud:
     cloud: Cloud
     clicks: Sequence[Click]
+    anchor: Anchor | None = None
+    is_repeat: bool = False
+    """Whether the same clicks have come already, on a file without the rest of its survey."""
 
     @classmethod
     def at_rows(cls, cloud: Cloud, rows: Mapping[str, ArrayLike]) -> "ClickedCloud":

@@ -3,6 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,16 +12,19 @@ import pandas as pd
 
 from stages.clouds.columns import Columns, UnnamedColumnsError
 from stages.clouds.fields import require_field
-from stages.clouds.formats import open_cloud
+from stages.clouds.footprints import read_footprint
+from stages.clouds.formats import LAS_SUFFIXES, open_cloud
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.scene_file import read_scene_file
 from stages.clouds.spool import spooled
 from stages.clouds.stated_units import StatedMetres
+from stages.clouds.surveys import find_surveys
 from stages.clouds.text_table import text_rows
 from stages.config.dataset_file import class_name
 from stages.metrics.per_class import FORMULA_STARTS
-from stages.model.card import ModelCard
 from stages.model.clicked_cloud import MAX_CLICKS, Click, ClickedCloud
+from stages.model.protocol import Model
+from stages.model.survey_part import UnreadableTile, read_part
 from stages.runtime.errors import InputError, naming, reading
 from stages.runtime.progress import log
 from stages.storage.arrays import SUFFIX
@@ -29,8 +33,13 @@ COLUMNS = ("file", "x", "y", "z", "class")
 MAX_BYTES = 2**23
 
 
-def read_clicks(path: Path, card: ModelCard, options: ReadOptions) -> Iterator[ClickedCloud]:
-    """Yield each cloud that the file names, with its clicks."""
+def read_clicks(path: Path, model: Model, options: ReadOptions) -> Iterator[ClickedCloud]:
+    """Yield each cloud that the file names, with its clicks.
+
+    A click is found again by its features, which differ once a tile is labelled with its
+    neighbours. A tile that has some in its folder therefore comes again with them.
+    """
+    card, options, repeats = model.card, model.card.reading(options), {}
     by_file, (across, up) = _parse(path)
     for name in sorted({click.name for clicks in by_file.values() for click in clicks}):
         if card.label_of(name) is None:
@@ -42,12 +51,23 @@ def read_clicks(path: Path, card: ModelCard, options: ReadOptions) -> Iterator[C
         if cloud_path.name.endswith(SUFFIX):  # Clicked in a report.
             cloud = read_scene_file(cloud_path, "Preprocess it again.")
         else:
-            cloud = spooled(open_cloud(cloud_path, options.columns), card.reading(options), None)
+            file = open_cloud(cloud_path, options.columns)
+            cloud = spooled(file.clouds(options), file.count, None)
         own = cloud.frame.metres
         frame = replace(cloud.frame, metres=(across or own[0], up or across or own[1]))
         places = frame.apply(np.array([click.xyz for click in clicks])).tolist()
         moved = [replace(c, xyz=tuple(xyz)) for c, xyz in zip(clicks, places, strict=True)]
         yield ClickedCloud(cloud, moved)
+        if read_footprint(cloud_path, options):
+            repeats[cloud_path] = moved
+    folders = sorted({path.parent for path in repeats})
+    beside = [p for folder in folders for p in folder.iterdir() if p.suffix.lower() in LAS_SUFFIXES]
+    for survey in find_surveys(beside, options):
+        for part in survey.parts(list(repeats)) if survey.tiles else ():
+            with suppress(UnreadableTile):
+                read = read_part(survey, part, options, model.voxel_size or 0, None)
+                clicks = [click for path in part for click in repeats[path]]
+                yield ClickedCloud(read.cloud, clicks, read.scope.anchor, is_repeat=True)
 
 
 def _parse(path: Path) -> tuple[dict[Path, list[Click]], StatedMetres]:

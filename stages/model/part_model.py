@@ -14,6 +14,7 @@ from stages.clouds.source import CHUNK
 from stages.config.dataset_file import ClassEntry
 from stages.config.sections import EmbeddingSettings
 from stages.few_shot.segmenter import Segmenter
+from stages.geometry.scope import Scope
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.prediction import CloudPrediction, blank_predictions
@@ -55,6 +56,10 @@ class PartModel:
         )
         return cls(card, segmenter)
 
+    @property
+    def voxel_size(self) -> None:
+        return None
+
     def with_options(self, options: ModelOptions) -> "PartModel":
         options.refuse_sight()
         known = self.segmenter.known_categories
@@ -65,7 +70,11 @@ class PartModel:
         raise InputError("--classes is for models of scenes, not of shapes.")
 
     def predict(
-        self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
+        self,
+        cloud: Cloud,
+        out: np.ndarray | None = None,
+        advance: Advance | None = None,
+        scope: Scope = Scope(),
     ) -> CloudPrediction:
         """Label a shape's points. It is scaled to fit, so any unit will do. The
         uncertainty is the entropy, as a share of the greatest."""

@@ -13,9 +13,10 @@ PREDICTION = np.dtype(
         ("best_seen", np.uint8),
         ("best_unseen", np.uint8),
         ("margin", np.float32),
+        ("thing", np.uint8),  # Tells apart whole things that touch. 0 for any other point.
     ]
 )
-NO_PREDICTION = np.array((-1, 0, 1, 0, 0, np.inf), PREDICTION)
+NO_PREDICTION = np.array((-1, 0, 1, 0, 0, np.inf, 0), PREDICTION)
 
 RECORD = np.dtype((np.void, PREDICTION.itemsize))
 """Seen as plain bytes, a prediction is copied at once and not field by field."""

@@ -11,6 +11,7 @@ from stages.clouds.cloud import Cloud
 from stages.config.dataset_file import ClassEntry
 from stages.config.layers import anchored_model
 from stages.config.sections import InferenceSettings
+from stages.geometry.scope import Scope
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.prediction import CloudPrediction
@@ -67,13 +68,21 @@ class Model(Protocol):
     @property
     def card(self) -> ModelCard: ...
 
+    @property
+    def voxel_size(self) -> float | None:
+        """The coarsest detail that it works with, in metres, or None for a model of shapes."""
+
     def with_options(self, options: ModelOptions) -> "Model": ...
 
     def with_classes(self, classes: Sequence[ClassEntry], viewer: Viewer) -> "Model":
         """Return a new model that also finds these classes, by sight."""
 
     def predict(
-        self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
+        self,
+        cloud: Cloud,
+        out: np.ndarray | None = None,
+        advance: Advance | None = None,
+        scope: Scope = Scope(),
     ) -> CloudPrediction:
         """Check that the cloud suits the model, and label its points. Their records
         are written into `out`, if it is given."""

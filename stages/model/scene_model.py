@@ -1,24 +1,30 @@
 """The model of scenes. It labels a tile in two steps: prepare, which is slow, and decide."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from stages.clouds.cloud import Cloud
 from stages.config.dataset_file import ClassEntry
-from stages.config.library import log_library_use
+from stages.config.description import Description
+from stages.config.library import completed, log_library_use
 from stages.config.sections import InferenceSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
-from stages.evidence.clicks import ClickSource
+from stages.evidence.clicks import CERTAIN, ClickSource
 from stages.evidence.examples import Examples
 from stages.evidence.novelty import normal_scores
 from stages.evidence.source import observe
-from stages.geometry.voxels import Voxels, VoxelTile, voxel_tiles
+from stages.evidence.things import description_of, is_thing
+from stages.geometry.scope import Scope
+from stages.geometry.voxels import Voxels, VoxelTile, tile_makers
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.misfit import LEAST_VOXELS, SUSPICIOUS, FitTest, as_fit
@@ -28,9 +34,13 @@ from stages.model.protocol import NEEDS_VISION, Advance, ModelOptions
 from stages.model.scene_sight import SceneSight
 from stages.model.suitability import check_cloud
 from stages.model.teaching import Clicks, ClickSample, click_samples, with_clicks
+from stages.model.whole_objects import with_whole_things
 from stages.runtime.allocator import release_freed_memory
+from stages.runtime.cpus import tiles_at_once
+from stages.runtime.device import torch_threads
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
+from stages.runtime.threads import ahead
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.migrations import FORMAT_VERSION, Kind, migrated
 from stages.vision.viewer import Looks, Viewer
@@ -38,7 +48,9 @@ from stages.zero_shot.calibration.protocol import Calibration
 from stages.zero_shot.catalog import CALIBRATIONS
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.fusion import likelihood_ratio
+from stages.zero_shot.novelty_calibration import NoveltyCalibration
 
+R = TypeVar("R")
 LEAST_SCORE = 1e-4
 """No class is so unlikely that a click cannot raise it."""
 NETWORKS: tuple[Kind, ...] = ("encoder", "classifier", "calibration")
@@ -65,6 +77,10 @@ class SceneModel:
     inference: InferenceSettings
     clicks: Clicks = field(default_factory=Clicks.none)
     sight: SceneSight | None = None
+
+    @property
+    def voxel_size(self) -> float:
+        return self.backbone.spec.voxel_size
 
     def with_options(self, options: ModelOptions) -> "SceneModel":
         inference, sight = options.for_scenes(self.inference), self.sight
@@ -94,13 +110,17 @@ class SceneModel:
         return replace(self, card=card, inference=inference, sight=sight)
 
     def predict(
-        self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
+        self,
+        cloud: Cloud,
+        out: np.ndarray | None = None,
+        advance: Advance | None = None,
+        scope: Scope = Scope(),
     ) -> CloudPrediction:
         predictions = blank_predictions(len(cloud), out)
         records, misfit, points = predictions.view(RECORD), 0.0, 0
-        for tile, prepared, own_misfit in self.prepared_tiles(cloud):
-            decided = self.decide(prepared).view(RECORD)
-            del prepared  # Or it would stay in memory beside the next.
+        for tile, decided, own_misfit in self.tiles(
+            cloud, lambda own: self.decide(own).view(RECORD), scope
+        ):
             if len(tile.rows) == len(cloud):
                 decided.take(tile.voxel_of_row, out=records, mode="clip")
             else:
@@ -112,23 +132,40 @@ class SceneModel:
         is_measured = points and self._fit_test
         return CloudPrediction(predictions, as_fit(misfit / points) if is_measured else None)
 
-    def prepared_tiles(
-        self, cloud: Cloud, wanted: np.ndarray | None = None
-    ) -> Iterator[tuple[VoxelTile, PreparedTile, float]]:
-        """Check a cloud, and yield each tile, its preparation and its misfit. With `wanted`, only
-        the tiles that own one of those rows come, and the vision model does not look at them."""
+    def tiles(
+        self,
+        cloud: Cloud,
+        finish: Callable[[PreparedTile], R],
+        scope: Scope = Scope(),
+        look: bool = True,
+    ) -> Iterator[tuple[VoxelTile, R, float]]:
+        """Check a cloud, and yield each tile, `finish` of its preparation, and its misfit.
+        Unless `look`, the vision model is not asked."""
         check_cloud(cloud, self.backbone)
-        test, is_cleared, spec = self._fit_test, False, self.backbone.spec
-        viewer = self.sight.viewer_of(cloud, spec) if self.sight and wanted is None else None
-        for tile in voxel_tiles(cloud, spec, self.inference.tile_voxels, wanted):
-            prepared, misfit = self.prepare(tile.voxels), 0.0
-            if test:
-                misfit = test.misfit(tile.voxels, self.calibration.mean_novelty(prepared.novelty))
-                if misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS and not is_cleared:
-                    test.refuse_misfit(cloud)
-                    is_cleared = True
-            yield tile, replace(prepared, looks=viewer.look(tile) if viewer else None), misfit
-            del prepared
+        test, spec, turn = self._fit_test, self.backbone.spec, Lock()
+        viewer = self.sight.viewer_of(cloud, spec) if self.sight and look else None
+        refuse_misfit = cache(lambda: test.refuse_misfit(cloud) if test else None)
+
+        def work(voxelise: Callable[[], VoxelTile]) -> tuple[VoxelTile, R, float]:
+            with torch_threads(1) if threads else nullcontext():
+                tile = voxelise()
+                prepared, misfit = self.prepare(tile.voxels), 0.0
+                if test:
+                    misfit = test.misfit(
+                        tile.voxels, self.calibration.mean_novelty(prepared.novelty)
+                    )
+                    if misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS:
+                        with turn:
+                            refuse_misfit()
+                looks = viewer.look(tile) if viewer else None
+                return tile, finish(replace(prepared, looks=looks)), misfit
+
+        makers = list(tile_makers(cloud, spec, self.inference.tile_voxels, scope))
+        # The vision model and the paper's encoders keep every CPU busy with a single tile.
+        is_shared = len(makers) > 1 and not viewer and self.backbone.encoder.sees_whole_tiles
+        threads = tiles_at_once() if is_shared else 0
+        with torch_threads(1) if threads else nullcontext():
+            yield from ahead(work, makers, threads)
 
     @cached_property
     def _fit_test(self) -> FitTest | None:
@@ -159,9 +196,18 @@ class SceneModel:
             scores = self.sight.rescored(
                 _positive(scores), tile.looks, observation, outputs, self.card
             )
+        predictions, is_clicked = blank_predictions(len(scores), None), np.zeros(len(scores), bool)
         if len(self.clicks.labels):
-            scores = self._corrected(scores, tile)
-        predictions = blank_predictions(len(scores), None)
+            ratio = self._click_ratio(tile)
+            scores, is_clicked = (
+                (_positive(scores) + LEAST_SCORE) * ratio,
+                ratio.max(axis=1) >= CERTAIN,
+            )
+        if self._things:
+            novelty = normal_scores(uncertainty)
+            scores, predictions["thing"] = with_whole_things(
+                scores, tile.encoded.segments, self._things, novelty, is_clicked
+            )
         predictions["label"] = scores.argmax(axis=1)
         positive = scores.clip(1e-9)
         predictions["confidence"] = positive.max(axis=1) / positive.sum(axis=1)
@@ -176,8 +222,12 @@ class SceneModel:
     def teach(self, clicked: Iterable[ClickedCloud]) -> "SceneModel":
         """Return a model whose classifier is retrained on all its examples, old and new."""
         rng = np.random.default_rng([self.card.seed, self.card.clicks])
-        samples = [sample for one in clicked for sample in self._click_samples(one, rng)]
+        samples, count = list[ClickSample](), self.card.clicks
+        for one in clicked:
+            samples += self._click_samples(one, rng)
+            count += len(one.clicks) * (not one.is_repeat)
         card, examples, clicks = with_clicks(self.card, self.examples, self.clicks, samples)
+        card = card.model_copy(update={"clicks": count})
         old = self.classifier
         classifier = Classifier.fit(
             examples, old.options, card.seen_count, card.seed, old.mean.device, old.standardises
@@ -186,7 +236,10 @@ class SceneModel:
 
     def _click_samples(self, clicked: ClickedCloud, rng: np.random.Generator) -> list[ClickSample]:
         rows, samples = clicked.rows(self.backbone.spec.voxel_size), list[ClickSample]()
-        for tile, prepared, _ in self.prepared_tiles(clicked.cloud, rows):
+        wanted = np.zeros(len(clicked.cloud), bool)
+        wanted[rows] = True
+        scope = Scope(wanted, clicked.anchor)
+        for tile, prepared, _ in self.tiles(clicked.cloud, lambda own: own, scope, look=False):
             voxels = [
                 (click.name, voxel)
                 for row, click in zip(rows, clicked.clicks, strict=True)
@@ -195,15 +248,29 @@ class SceneModel:
             samples += click_samples(prepared.encoded, voxels, self.card, rng)
         return samples
 
-    def _corrected(self, scores: np.ndarray, tile: PreparedTile) -> np.ndarray:
-        """Return (V, classes) scores after the clicks have had the last word."""
+    @cached_property
+    def _things(self) -> dict[int, Description]:
+        """The classes that are labelled as whole objects, with what is known of their sizes."""
+        calibration, clicks, seen_count = self.calibration, self.clicks, self.card.seen_count
+        if not (isinstance(calibration, NoveltyCalibration) and calibration.options.segments):
+            return {}
+        described = dict(enumerate(calibration.knowledge.descriptions, seen_count))
+        for entry in self.sight.named if self.sight else ():
+            described[self.card.names.index(entry.name)] = completed(entry).description
+        things = {label: own for label, own in described.items() if is_thing(own)}
+        for label in np.unique(clicks.labels[clicks.labels >= seen_count]).tolist():
+            if not described.get(label, Description()).has_facts:
+                things[label] = description_of(clicks.sizes[clicks.labels == label])
+        return things
+
+    def _click_ratio(self, tile: PreparedTile) -> np.ndarray:
+        """Return the (V, classes) likelihood ratios of the clicks."""
         clicks = self.clicks
         mean, spread = self.classifier.mean.cpu().numpy(), self.classifier.spread.cpu().numpy()
         source = ClickSource(
             clicks.labels, clicks.features[:, 0], clicks.features[:, 1], mean, spread
         )
-        ratio = likelihood_ratio([source], observe(tile.encoded), np.arange(scores.shape[1]))
-        return (_positive(scores) + LEAST_SCORE) * ratio
+        return likelihood_ratio([source], observe(tile.encoded), np.arange(len(self.card.names)))
 
     def shape_up(self, cloud: Cloud) -> None:
         return None

@@ -10,9 +10,12 @@ import torch
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
 from stages.config.dataset_file import ClassEntry
-from stages.config.library import log_library_use
+from stages.config.library import completed, log_library_use
 from stages.config.sections import InferenceSettings
 from stages.evidence.sight import Contenders
+from stages.evidence.things import FROM_ABOVE, is_thing, whole_things
+from stages.geometry.partition import SegmentedTile
+from stages.geometry.scope import Scope
 from stages.geometry.voxels import voxel_tiles
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import ClickedCloud
@@ -30,6 +33,8 @@ from stages.vision.viewer import Viewer
 COARSEST_VOXEL = 0.5
 """Metres. A cloud that is too sparse even for these is probably in another unit."""
 LEAST_POINTS = 1000
+UNSEEN_SUPPORT = 0.8
+"""What a thing of the right size counts for if sight took it for something else."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,10 @@ class SightModel:
         log_library_use(classes)
         return cls(ModelCard.of_classes(classes), tuple(classes), viewer)
 
+    @property
+    def voxel_size(self) -> float:
+        return COARSEST_VOXEL
+
     def with_options(self, options: ModelOptions) -> "SightModel":
         if not options.vision:
             raise InputError(NEEDS_VISION)
@@ -56,7 +65,11 @@ class SightModel:
         return replace(self, card=self.card.with_sight(added), classes=(*self.classes, *added))
 
     def predict(
-        self, cloud: Cloud, out: np.ndarray | None = None, advance: Advance | None = None
+        self,
+        cloud: Cloud,
+        out: np.ndarray | None = None,
+        advance: Advance | None = None,
+        scope: Scope = Scope(),
     ) -> CloudPrediction:
         check_coordinates(cloud, COARSEST_VOXEL)
         if cloud.take(slice(CHUNK)).finite().sum() < LEAST_POINTS:
@@ -66,11 +79,13 @@ class SightModel:
         contenders = Contenders.of(self.classes, place)
         viewer = self.viewer.of_cloud(cloud, spec, place)
         predictions = blank_predictions(len(cloud), out)
-        for tile in voxel_tiles(cloud, spec, self.inference.tile_voxels):
+        for tile in voxel_tiles(cloud, spec, self.inference.tile_voxels, scope):
             if looks := viewer.look(tile):
                 probabilities = contenders.probabilities(looks, self.viewer.model)
-                regions = looks.tile.partition.regions[tile.voxel_of_row]
-                predictions[tile.rows] = self._decide(contenders, probabilities)[regions]
+                decided = self._decide(contenders, probabilities)[looks.tile.partition.regions]
+                if spec.voxel_size >= FROM_ABOVE:
+                    self._find_things(decided, looks.tile)
+                predictions[tile.rows] = decided[tile.voxel_of_row]
             if advance:
                 advance(len(tile.rows))
         return CloudPrediction(predictions)
@@ -83,6 +98,19 @@ class SightModel:
         decided["confidence"] = own.clip(0, 1)
         decided["uncertainty"] = probabilities[:, len(self.classes) :].sum(axis=1).clip(0, 1)
         return decided
+
+    def _find_things(self, decided: np.ndarray, tile: SegmentedTile) -> None:
+        """Find small things by their size, in the (V,) records of a scan from above. Pictures of
+        one show them with too few pixels."""
+        best = np.zeros(len(decided), np.float32)
+        for label, entry in enumerate(self.classes):
+            if is_thing(description := completed(entry).description):
+                is_own = decided["label"] == label
+                found = whole_things(tile, description, is_own, np.where(is_own, 1, UNSEEN_SUPPORT))
+                decided["label"][found.is_false] = -1
+                rows = found.fit > best
+                decided["label"][rows], decided["thing"][rows] = label, found.marks[rows]
+                decided["confidence"][rows] = best[rows] = found.fit[rows]
 
     def teach(self, clicked: Iterable[ClickedCloud]) -> "SightModel":
         raise InputError("Only a trained model can be taught, and this one has only names.")

@@ -8,7 +8,7 @@ from stages.clouds.frame import METRES, Frame, unit_name
 from stages.clouds.source import CHUNK
 from stages.encoders.backbone import Backbone
 from stages.geometry.channels import channel_ranges
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.examples import UNSEEN_SHARE, Examples
+from stages.evidence.things import clicked_sizes
 from stages.geometry.partition import Surface
 from stages.model.card import ModelCard
 from stages.storage.checkpoint import Checkpoint
@@ -32,6 +33,8 @@ class ClickSample:
     """(C,) the clicked voxel's features."""
     patch: np.ndarray
     """(C,) the mean features of its segment in the model's own partition."""
+    size: np.ndarray
+    """(3,) that of the free-standing thing that was clicked, or NaN."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,14 @@ class Clicks:
     """(K,)"""
     features: np.ndarray
     """(K, 2, C) each click's voxel and patch."""
+    sizes: np.ndarray
+    """(K, 3)"""
 
     @classmethod
     def none(cls) -> "Clicks":
-        return cls(np.empty(0, np.int16), np.empty((0, 2, 0), np.float32))
+        return cls(
+            np.empty(0, np.int16), np.empty((0, 2, 0), np.float32), np.empty((0, 3), np.float32)
+        )
 
     def sole_counts(self, examples: Examples) -> dict[int, int]:
         """Return the number of clicks of each class that has no other real examples."""
@@ -57,12 +64,11 @@ class Clicks:
         }
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint.of_arrays({"labels": self.labels, "features": self.features}, {})
+        return Checkpoint.of_arrays(vars(self), {})
 
     @classmethod
     def restore(cls, checkpoint: Checkpoint) -> "Clicks":
-        arrays = checkpoint.arrays()
-        return cls(arrays["labels"], arrays["features"])
+        return cls(**checkpoint.arrays())
 
 
 def click_samples(
@@ -73,7 +79,10 @@ def click_samples(
     if segments.max() + 1 == len(segments):  # The model decides voxel by voxel.
         surface = Surface.of(tile.segments.voxels.with_neighbours())
         patches = surface.partition(tile.features.last_layer).patches
-    for name, voxel in voxels:
+    sizes = np.full((len(voxels), 3), np.nan, np.float32)
+    if tile.segments.voxels.neighbours.shape[1] > 1:
+        sizes = clicked_sizes(tile.segments, [voxel for _, voxel in voxels])
+    for (name, voxel), size in zip(voxels, sizes, strict=True):
         # Not the whole patch: a wrong point often lies where its patch crosses into another class.
         rows, xyz = np.flatnonzero(patches == patches[voxel]), tile.segments.voxels.xyz
         distances = np.linalg.norm((xyz[rows] - xyz[voxel]) * AXIS_WEIGHTS, axis=1)
@@ -81,7 +90,9 @@ def click_samples(
         count = CORRECTION_VOXELS if is_seen else EXAMPLE_VOXELS
         drawn = rng.choice(rows[np.argsort(distances)[:count]], EXAMPLES_PER_CLICK)
         own = tile.features[np.flatnonzero(segments == segments[voxel])].mean(axis=0)
-        yield ClickSample(name, tile.features[drawn], tile.features[voxel : voxel + 1][0], own)
+        yield ClickSample(
+            name, tile.features[drawn], tile.features[voxel : voxel + 1][0], own, size
+        )
 
 
 def with_clicks(
@@ -108,9 +119,11 @@ def with_clicks(
         shares[rows] = UNSEEN_SHARE / rows.sum()
     features = [*clicks.features, *([s.voxel[:columns], s.patch[:columns]] for s in samples)]
     return (
-        card.model_copy(update={"clicks": card.clicks + len(samples)}),
+        card,
         replace(examples, shares=shares),
         Clicks(
-            np.append(clicks.labels, labels), np.array(features, np.float32).reshape(-1, 2, columns)
+            np.append(clicks.labels, labels),
+            np.array(features, np.float32).reshape(-1, 2, columns),
+            np.vstack([clicks.sizes, *(sample.size for sample in samples)]),
         ),
     )

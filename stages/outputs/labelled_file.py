@@ -10,7 +10,7 @@ import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.fields import Fields, find_field, label_ids, plain, require_field
-from stages.clouds.formats import open_cloud
+from stages.clouds.formats import LAS_SUFFIXES, open_cloud
 from stages.clouds.las_records import read_records
 from stages.clouds.ply import MAX_HEADER_BYTES
 from stages.clouds.read_options import Conventions, ReadOptions, noise_classes
@@ -20,7 +20,6 @@ from stages.model.prediction import blank_predictions
 from stages.outputs.las import OVERLAP
 from stages.outputs.las_input import las_notes
 from stages.outputs.notes import card_of_notes
-from stages.outputs.paths import LAS_SUFFIXES
 from stages.runtime.errors import InputError, reading
 from stages.runtime.progress import log
 

@@ -42,6 +42,8 @@ class Labelling:
     card: ModelCard
     predictions: np.ndarray
     min_confidence: float = 0.0
+    objects: np.ndarray | None = None
+    """(N,) each point's object, or 0."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_confidence <= 1:
@@ -77,7 +79,7 @@ class Labelling:
             "label": np.array([*self.card.ids, -1], np.int32)[self.labels(rows)],
             "confidence": np.array(self.predictions["confidence"][rows]),
             "uncertainty": np.array(self.predictions["uncertainty"][rows]),
-        }
+        } | ({} if self.objects is None else {"object": np.array(self.objects[rows])})
 
 
 @dataclass(frozen=True)

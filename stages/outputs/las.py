@@ -6,6 +6,7 @@ import laspy
 import numpy as np
 
 from stages.clouds.fields import CHANNEL_FIELDS
+from stages.clouds.formats import LAS_SUFFIXES
 from stages.clouds.las import extra_values
 from stages.clouds.las_extra_bytes import ExtraField, making_way, standard_names
 from stages.clouds.source import CloudFile
@@ -13,7 +14,6 @@ from stages.outputs.labelling import Additions
 from stages.outputs.las_conversion import SCAN_ANGLE_STEP, as_las, with_extra_bytes
 from stages.outputs.las_header import FIRST_WIDE_FORMAT, finish, output_header, output_records
 from stages.outputs.las_input import las_input
-from stages.outputs.paths import LAS_SUFFIXES
 
 # From a point format to the least one that also has...
 WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
@@ -24,6 +24,7 @@ DESCRIPTIONS = {
     "label": "Class id, or -1 for none",
     "confidence": "Probability of the class",
     "uncertainty": "Novelty, from 0 to 1",
+    "object": "Object id, or 0 for none",
 }
 
 

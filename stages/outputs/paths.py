@@ -7,11 +7,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from stages.clouds.finding import search_clouds
-from stages.clouds.formats import FORMATS
+from stages.clouds.formats import FORMATS, LAS_SUFFIXES
 from stages.runtime.errors import InputError
 from stages.storage.files import digest
 
-LAS_SUFFIXES = (".las", ".laz")
 HEADER_BYTES = 2**21
 UNSEALED = "00000000"
 SEAL = re.compile(rb"(e3dpc source \w{16} crc32 )([0-9a-f]{8})")

@@ -14,7 +14,7 @@ from stages.storage.files import digest, remove_leftovers, stamp, write_json
 @dataclass(frozen=True)
 class Receipts:
     recipe: Any
-    """The model and the options."""
+    """The model, the options, and the state of the survey's files."""
 
     def find(self, source: Path, target: Path) -> dict[str, Any] | None:
         """Return the summary of `target`, if this recipe made it and neither file has changed
@@ -36,7 +36,7 @@ class Receipts:
 def tidy(targets: Iterable[Path], started: float) -> None:
     """Remove the receipts, and the half-written files that processes killed earlier have left."""
     targets = list(targets)
-    receipts = set(map(_path, targets))
+    receipts = {*map(_path, targets), *map(marks_path, targets)}
     beside = [path for t in targets for path in (viewer_path(t), label_path(t))]
     remove_leftovers([*targets, *receipts, *beside], started)
     for path in filter(Path.exists, receipts):
@@ -45,3 +45,8 @@ def tidy(targets: Iterable[Path], started: float) -> None:
 
 def _path(target: Path) -> Path:
     return target.with_name(f".{digest(target.name)}.receipt")
+
+
+def marks_path(target: Path) -> Path:
+    """Return where the marks of an output's whole things wait until its objects are numbered."""
+    return _path(target).with_suffix(".marks")

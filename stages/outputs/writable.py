@@ -8,13 +8,13 @@ from tempfile import NamedTemporaryFile
 import numpy as np
 
 from stages.clouds.fields import require_field
+from stages.clouds.formats import LAS_SUFFIXES
 from stages.clouds.las_extra_bytes import MAX_EXTRA_FIELDS, ExtraField
 from stages.clouds.las_records import WAVEFORMS
 from stages.clouds.source import CloudFile
 from stages.outputs.las_conversion import as_las, grid
 from stages.outputs.las_header import FIRST_WIDE_FORMAT
 from stages.outputs.las_input import las_input
-from stages.outputs.paths import LAS_SUFFIXES
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 

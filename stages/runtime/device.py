@@ -1,6 +1,8 @@
 """Where networks run, and at what precision they train."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -8,6 +10,7 @@ import torch
 from stages.runtime import torchrun
 from stages.runtime.cpus import granted_cpus
 from stages.runtime.errors import InputError
+from stages.runtime.threads import in_pieces
 
 
 def pick_device(name: str) -> torch.device:
@@ -48,3 +51,35 @@ def mixed_precision(device: torch.device) -> torch.autocast:
         listed = hasattr(torch.cpu, "get_capabilities")
         native = listed and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Keep this thread's torch operations to that many CPUs, while other threads use the rest."""
+    if (before := torch.get_num_threads()) != count:
+        torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        if before != count:
+            torch.set_num_threads(before)
+
+
+def by_rows(work: Callable[[slice], torch.Tensor], like: torch.Tensor, size: int) -> torch.Tensor:
+    """Return `work` of as many rows as `like` has.
+
+    Outside training, CPUs share them in pieces of that size, whose steps then stay in the cache.
+    """
+    if torch.is_grad_enabled() or not like.is_cpu or len(like) <= size:
+        return work(slice(None))
+    with torch_threads(1):
+        first = work(slice(size))
+        # NumPy asks for huge pages, which spares most page faults.
+        result = torch.from_numpy(np.empty((len(like), *first.shape[1:]), first.numpy().dtype))
+
+        def fill(rows: slice) -> None:
+            with torch.no_grad(), torch_threads(1):
+                result[rows] = work(rows) if rows.start else first
+
+        in_pieces(fill, len(like), size)
+    return result

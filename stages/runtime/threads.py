@@ -4,8 +4,9 @@ The threads are kept: a new one starts on its parent's CPU, and moves too late f
 A caller does itself whatever no helper has begun, so tasks may nest.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -50,3 +51,28 @@ def threaded(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         if not offered.cancel():
             offered.result()
     return results
+
+
+def in_pieces(work: Callable[[slice], R], count: int, size: int) -> list[R]:
+    """Return `work` of each slice of `size` among `count` rows, computed on the granted CPUs."""
+    return threaded(work, (slice(start, start + size) for start in range(0, count, size)))
+
+
+def ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
+    """Yield `work` of each item, in order, while that many threads work on the next ones.
+
+    With no threads, the caller does each when it asks for it. Close the generator to stop them.
+    """
+    if not threads:
+        yield from map(work, items)
+        return
+    pool, coming = ThreadPoolExecutor(threads), deque[Future[R]]()
+    try:
+        for item in items:
+            coming.append(pool.submit(work, item))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -7,7 +7,7 @@ give nearly convex pieces, and the dear ones assemble those.
 
 import numpy as np
 
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.shapes.sample import Sample
 from stages.shapes.shape import Tree
 

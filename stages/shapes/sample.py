@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stages.geometry.grid import group_by_cell, group_means, nearest
+from stages.geometry.grid import group_by_cell, group_means
+from stages.geometry.neighbours import nearest
 from stages.geometry.principal_axes import principal_axes
 from stages.geometry.voxels import Voxels
 from stages.shapes.shape import normalised

@@ -5,6 +5,7 @@ current format. A step works in memory, and the user's files stay as they are.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -45,10 +46,34 @@ def _without_library(document: Any) -> Any:
     return document
 
 
-FORMAT_VERSION = 3
+def _levelled(checkpoint: Any) -> Any:
+    """Up to format 3, every encoder saw the land levelled."""
+    return replace(checkpoint, facts=checkpoint.facts | {"relief": False})
+
+
+def _without_head(checkpoint: Any) -> Any:
+    """Up to format 3, the classifier alone chose among the seen classes."""
+    if "seen_names" not in (facts := checkpoint.facts):
+        return checkpoint
+    arrays = checkpoint.arrays() | {
+        "by_height": np.zeros((2, len(facts["seen_names"])), np.float32)
+    }
+    return checkpoint.of_arrays(arrays, facts | {"options": facts["options"] | {"head_weight": 0}})
+
+
+def _without_sizes(checkpoint: Any) -> Any:
+    """Up to format 3, a click did not measure the thing that it was on."""
+    sizes = np.full((len(checkpoint.tensors["labels"]), 3), np.nan, np.float32)
+    return checkpoint.of_arrays(checkpoint.arrays() | {"sizes": sizes}, {})
+
+
+FORMAT_VERSION = 4
 STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {
     ("clicks", 1): _without_clicks,
     ("settings", 2): _without_library,
+    ("encoder", 3): _levelled,
+    ("calibration", 3): _without_head,
+    ("clicks", 3): _without_sizes,
 }
 """From a kind of content and its version to a function that returns it in the next version. A
 kind that a version left unchanged has no entry."""

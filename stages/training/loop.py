@@ -3,10 +3,9 @@
 import io
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Generator
+from contextlib import closing, nullcontext
+from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,14 @@ import torch
 from torch import Tensor, nn
 
 from stages.config.sections import Training
+from stages.encoders.layers import Norm, untracked_statistics
 from stages.runtime.cpus import granted_cpus
-from stages.runtime.device import mixed_precision
+from stages.runtime.device import torch_threads
 from stages.runtime.errors import PipelineError
 from stages.runtime.progress import log, progress
 from stages.runtime.randomness import seed_torch
 from stages.runtime.stopping import Stopped, postponed_stop
+from stages.runtime.threads import ahead, threaded
 from stages.storage.files import write_bytes
 from stages.training.curves import Curve, write_curve
 from stages.training.event_log import event_log
@@ -37,6 +38,9 @@ CURVE_POINTS = 100
 STEPS_BETWEEN_LOGS = 20
 SECONDS_BETWEEN_SAVES = 30
 MOST_LOADERS = 4
+OWN_STATISTICS = 0.7
+"""For this share of the steps, each part is normalised by itself. The network then gets used to
+the running statistics, which it will have to label with."""
 LOADING_AHEAD = ("cuda",)
 
 
@@ -49,34 +53,42 @@ def train(
     folders: TrainingFolders | None,
     draw: Draw | None = None,
     group: ProcessGroup = ALONE,
+    parts: int = 1,
 ) -> None:
-    """Minimise a network's losses. `name` is the section of the settings that `options` are."""
+    """Minimise a network's losses. `name` is the section of the settings that `options` are.
+
+    A step may have several `parts`, each with a batch and a thread of its own. That uses CPUs far
+    better than sharing each small operation does. Such a network must not use torch's randomness.
+    """
     device = next(network.parameters()).device
     optimizers = make_optimizers(network, options)
     saved = folders.scratch / f"{name}.pt" if folders else None
     start, curve = _restore(saved, network, optimizers) if saved and saved.exists() else (0, [])
-    losses, last_save = group.sharing_gradients(network, losses), time.monotonic()
+    last_save = time.monotonic()
     steps = range(start, options.steps)
     network.train()
     with (
         postponed_stop() as stop,
         progress(name, options.steps, start) as advance,
         event_log(folders.logs if folders and group.is_leader else None, start) as record,
-        closing(_batches(draw, seed, steps, group.rank, device)) as batches,
+        closing(_batches(draw, seed, steps, group.rank, device, parts)) as batches,
+        torch_threads(max(granted_cpus() // parts, 1)) if parts > 1 else nullcontext(),
     ):
         for step, batch in zip(steps, batches, strict=True):
-            terms, rate = losses(batch), learning_rate(options, step)
+            if parts > 1 and step == max(math.ceil(OWN_STATISTICS * options.steps), start):
+                group.share_buffers(network)
+                _freeze_statistics(network)
+            terms, rate = _gradients(network, losses, batch), learning_rate(options, step)
             stacked = torch.stack(list(terms.values()))
             # All processes must see the same loss, and stop at the same step.
-            *values, stopping = group.mean(
-                torch.cat([stacked.detach(), stacked.new_tensor([stop.made])])
-            )
+            *values, stopping = group.mean(torch.cat([stacked, stacked.new_tensor([stop.made])]))
             if not math.isfinite(sum(values)):
                 raise PipelineError(
                     f"The {name}'s loss became NaN or infinite at step {step + 1}, so nothing was "
                     f"saved. Lower {name}.learning_rate (now {options.learning_rate:g})."
                 )
-            _descend(network, stacked.sum(), optimizers, rate, options.gradient_clip)
+            group.average([p.grad for p in network.parameters() if p.grad is not None])
+            _descend(network, optimizers, rate, options.gradient_clip)
             point = {term: round(value, 5) for term, value in zip(terms, values, strict=True)}
             last = bool(stopping) or step + 1 == options.steps
             if step % math.ceil(options.steps / CURVE_POINTS) == 0:
@@ -99,51 +111,63 @@ def train(
 
 
 def _batches(
-    draw: Draw | None, seed: int, steps: range, rank: int, device: torch.device
-) -> Generator[Any, None, None]:
-    """Yield the batches.
+    draw: Draw | None, seed: int, steps: range, rank: int, device: torch.device, parts: int
+) -> Generator[list[Callable[[], Any]], None, None]:
+    """Yield for each step the functions that return its parts' batches.
 
     Each step's randomness comes from its number, so resuming needs no state but that.
     """
+    is_ahead = draw is not None and device.type in LOADING_AHEAD
 
-    def load(step: int) -> tuple[int, Any]:
+    def load(step: int) -> tuple[int, list[Callable[[], Any]]]:
         rng = np.random.default_rng([seed, step + 1, rank])
-        torch_seed = int(rng.integers(2**63))
-        return torch_seed, draw(rng) if draw else rng
+        torch_seed, own = int(rng.integers(2**63)), [rng, *rng.spawn(parts - 1)]
+        batches = [cache(partial(draw or (lambda rng: rng), one)) for one in own]
+        # Only a GPU leaves CPUs to spare. On a CPU, loading ahead costs more than it saves.
+        for batch in batches if is_ahead else ():
+            batch()
+        return torch_seed, list(batches)
 
-    # Only a GPU leaves CPUs to spare. On a CPU, loading ahead slows the step by more than it saves.
-    ahead = draw is not None and device.type in LOADING_AHEAD
-    loaded = _ahead(load, steps, min(granted_cpus(), MOST_LOADERS)) if ahead else map(load, steps)
-    for torch_seed, batch in loaded:
-        seed_torch(torch_seed)
-        yield batch
+    with closing(ahead(load, steps, is_ahead * min(granted_cpus(), MOST_LOADERS))) as loaded:
+        for torch_seed, batches in loaded:
+            seed_torch(torch_seed)
+            yield batches
 
 
-def _ahead(load: Callable[[int], Any], steps: range, threads: int) -> Iterator[Any]:
-    with ThreadPoolExecutor(threads) as pool:
-        coming: deque[Future[Any]] = deque()
-        for step in steps:
-            coming.append(pool.submit(load, step))
-            if len(coming) > threads:
-                yield coming.popleft().result()
-        yield from (future.result() for future in coming)
+def _gradients(
+    network: nn.Module, losses: Losses, batches: list[Callable[[], Any]]
+) -> dict[str, Tensor]:
+    """Give the weights their mean gradient over the batches, and return the mean losses."""
+    weights = [one for one in network.parameters() if one.requires_grad]
+    threads = torch.get_num_threads()
+
+    def of_part(part: int) -> tuple[dict[str, Tensor], tuple[Tensor | None, ...]]:
+        with torch_threads(threads), untracked_statistics() if part else nullcontext():
+            terms = losses(batches[part]())
+            loss = torch.stack(list(terms.values())).sum() / len(batches)
+            return terms, torch.autograd.grad(loss, weights, allow_unused=True)
+
+    terms, gradients = zip(*threaded(of_part, range(len(batches))), strict=True)
+    for one, *own in zip(weights, *gradients, strict=True):
+        # Fused optimisers need a gradient that is laid out as its weights are.
+        one.grad = None if own[0] is None else reduce(torch.add, own).contiguous()
+    return {name: torch.stack([t[name].detach() for t in terms]).mean() for name in terms[0]}
+
+
+def _freeze_statistics(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, Norm):
+            module.eval()
 
 
 def _descend(
-    network: nn.Module,
-    loss: Tensor,
-    optimizers: list[torch.optim.Optimizer],
-    rate: float,
-    clip: float | None,
+    network: nn.Module, optimizers: list[torch.optim.Optimizer], rate: float, clip: float | None
 ) -> None:
-    network.zero_grad()
-    loss.backward()
     if clip:
         nn.utils.clip_grad_value_(network.parameters(), clip)
-    with mixed_precision(loss.device):
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-            optimizer.step()
+    for optimizer in optimizers:
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.step()
 
 
 def _save(

@@ -2,10 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from stages.runtime.device import mixed_precision, torch_threads
+from stages.runtime.threads import threaded
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -25,11 +29,19 @@ class Muon(torch.optim.Optimizer):
             for matrix in group["params"]:
                 if matrix.grad is not None:
                     by_shape[tuple(sorted(matrix.shape))].append(matrix)
-            for (_, longer), matrices in by_shape.items():
-                updates = orthogonalised(torch.stack([self._direction(m) for m in matrices]))
-                for matrix, update in zip(matrices, updates.to(matrices[0].dtype), strict=True):
-                    matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                    _wide(matrix).sub_(update, alpha=0.2 * longer**0.5 * group["lr"])
+            update = partial(self._update, group["lr"], group["weight_decay"])
+            lists = sorted(by_shape.values(), key=lambda own: -len(own) * own[0].numel() ** 1.5)
+            with torch_threads(1):
+                threaded(update, lists)
+
+    @torch.no_grad()
+    def _update(self, rate: float, decay: float, matrices: list[Tensor]) -> None:
+        first = matrices[0]
+        with mixed_precision(first.device), torch_threads(1):
+            updates = orthogonalised(torch.stack([self._direction(m) for m in matrices]))
+        for matrix, update in zip(matrices, updates.to(first.dtype), strict=True):
+            matrix.mul_(1 - rate * decay)
+            _wide(matrix).sub_(update, alpha=0.2 * max(first.shape) ** 0.5 * rate)
 
     def _direction(self, matrix: Any) -> Tensor:
         if not (state := self.state[matrix]):

@@ -1,6 +1,6 @@
 """The processes that train one network together. Alone, each method does next to nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,17 +15,6 @@ from stages.runtime import torchrun
 
 PATIENCE = timedelta(days=1)
 """The leader may be waiting for a lock. torchrun ends the others if it dies."""
-
-
-class _Step(nn.Module):
-    """A training step as a module, since DistributedDataParallel sees only a `forward`."""
-
-    def __init__(self, network: nn.Module, losses: Callable[[Any], dict[str, Tensor]]) -> None:
-        super().__init__()
-        self.network, self.losses = network, losses
-
-    def forward(self, batch: Any) -> dict[str, Tensor]:
-        return self.losses(batch)
 
 
 @dataclass(frozen=True)
@@ -54,12 +43,15 @@ class ProcessGroup:
             dist.all_reduce(values)
         return (values / self.size).tolist()
 
-    def sharing_gradients(
-        self, network: nn.Module, losses: Callable[[Any], dict[str, Tensor]]
-    ) -> Callable[[Any], dict[str, Tensor]]:
-        if self.size == 1:
-            return losses
-        return nn.parallel.DistributedDataParallel(_Step(network, losses))
+    def average(self, gradients: list[Tensor]) -> None:
+        """Replace each gradient by its mean over the processes."""
+        if self.size > 1:
+            joined = torch.cat([gradient.flatten() for gradient in gradients]) / self.size
+            dist.all_reduce(joined)
+            for own, mean in zip(
+                gradients, joined.split([g.numel() for g in gradients]), strict=True
+            ):
+                own.copy_(mean.view_as(own))
 
     def share_buffers(self, network: nn.Module) -> None:
         """Give every process the leader's running statistics, since each saw its own batches."""

@@ -6,6 +6,7 @@ no other point can leave a trace in a weight.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from stages.runtime.errors import InputError
 from stages.runtime.sampling import evenly_spaced
 
 UNLABELLED, UNSEEN = -1, -2
+SPARSE = 0.5
 LEAST_SEEN_POINTS = 5000
 """Sight cannot label a smaller scene, such as a sliver at the edge of a survey."""
 
@@ -42,10 +44,27 @@ class TrainingSplit:
     """Returns a whole scene with all its labels. Only what the setting allows may call it."""
     by_sight: Callable[[Cloud], np.ndarray] | None = None
     """Gives a scene's (N,) labels, if the dataset has no seen class."""
+    complete: Callable[[Cloud, np.ndarray], np.ndarray] | None = None
+    """Fills in the (N,) labels of a scene in which few points have one."""
 
     def labels(self, cloud: Cloud, classes: Sequence[ClassEntry]) -> np.ndarray:
         """Return each point's (N,) position in `classes`, or -1."""
-        return self.by_sight(cloud) if self.by_sight else cloud.labels(classes)
+        labels = self.by_sight(cloud) if self.by_sight else cloud.labels(classes)
+        return (
+            self.complete(cloud, labels) if self.complete and cloud.name in self.sparse else labels
+        )
+
+    @cached_property
+    def seen_points(self) -> dict[str, int]:
+        """Each scene's number of points with a seen class's id."""
+        ids = [str(id_) for entry in self.settings.seen_classes for id_ in entry.ids]
+        return {name: sum(own.get(id_, 0) for id_ in ids) for name, own in self.scenes.items()}
+
+    @cached_property
+    def sparse(self) -> list[str]:
+        """The scenes that have some seen labels, but on too few points to show their shapes."""
+        sizes = {name: sum(own.values()) for name, own in self.scenes.items()}
+        return [name for name, seen in self.seen_points.items() if 0 < seen < SPARSE * sizes[name]]
 
     @property
     def names(self) -> list[str]:
@@ -60,11 +79,8 @@ class TrainingSplit:
                     f"No training scene has the {LEAST_SEEN_POINTS:,} points to look at."
                 )
             return evenly_spaced(numbers, limit)
-        ids = [str(id_) for entry in self.settings.seen_classes for id_ in entry.ids]
-        counts = self.scenes.values()
-        numbers = [n for n, own in enumerate(counts) if not own.keys().isdisjoint(ids)]
-        if not numbers:
-            found = ", ".join(sorted(set().union(*counts), key=int)[:30])
+        if not (numbers := [n for n, seen in enumerate(self.seen_points.values()) if seen]):
+            found = ", ".join(sorted(set().union(*self.scenes.values()), key=int)[:30])
             raise InputError(
                 f"No training point has a seen class's id; their ids are {found}. "
                 "Check label_field and the classes' ids."

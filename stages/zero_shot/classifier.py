@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from stages.config.sections import ClassifierSettings
-from stages.encoders.features import VoxelFeatures
+from stages.encoders.features import FeatureBlock, VoxelFeatures
 from stages.encoders.layers import mlp
 from stages.evidence.examples import Examples
+from stages.runtime.device import by_rows, to_device
 from stages.runtime.randomness import seeded
 from stages.storage.checkpoint import Checkpoint
 from stages.training.folders import TrainingFolders
@@ -49,10 +51,35 @@ class StandardisedMLP(nn.Module):
     @torch.no_grad()
     def logits(self, features: VoxelFeatures | np.ndarray) -> Tensor:
         """Return (V, outputs) logits, from as many leading columns as it was trained on."""
-        starts = range(0, max(len(features), 1), ROWS_AT_ONCE)
-        rows = (features[start : start + ROWS_AT_ONCE] for start in starts)
-        pieces = (torch.from_numpy(some[:, : len(self.mean)]) for some in rows)
-        return torch.cat([self(piece.to(self.mean)) for piece in pieces]).cpu()
+        blocks = (
+            features.blocks if isinstance(features, VoxelFeatures) else [FeatureBlock(features)]
+        )
+        first: Any = self.layers[0]
+        # Standardising is linear too, and a coarse block's share is found once for all its voxels.
+        weight = first.weight / self.spread
+        bias, parts, start = first.bias - weight @ self.mean, [], 0
+        for block in blocks:
+            if (own := weight[:, start : start + block.values.shape[1]].T.contiguous()).numel():
+                values = torch.from_numpy(block.values[:, : len(own)]).to(own)
+                parts.append(
+                    (values, own)
+                    if block.rows is None
+                    else (values @ own, to_device(block.rows, own.device))
+                )
+            start += len(own)
+
+        def work(rows: slice) -> Tensor:
+            x = torch.addmm(bias, parts[0][0][rows], parts[0][1])
+            for values, other in parts[1:]:
+                x = (
+                    x.addmm_(values[rows], other)
+                    if other.ndim == 2
+                    else x.add_(values.index_select(0, other[rows]))
+                )
+            return rest(x)
+
+        rest = self.layers[1:]
+        return by_rows(work, parts[0][0], ROWS_AT_ONCE).cpu()
 
 
 def batches(

@@ -14,7 +14,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stages.evidence.source import EvidenceSource, Observation
-from stages.geometry.grid import group_by_cell, nearest
+from stages.geometry.grid import group_by_cell
+from stages.geometry.neighbours import nearest
 from stages.geometry.segments import segment_means
 from stages.geometry.tiles import COLUMN
 from stages.runtime.threads import threaded

@@ -1,13 +1,16 @@
 """The default calibration, which measures novelty and fuses it with all other evidence."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
+from scipy.special import softmax
 
 from stages.config.description import Description
 from stages.config.sections import CalibrationSettings
 from stages.encoders.encoded_tile import EncodedTile
 from stages.evidence.descriptions import LEAST_PART_FIT, Measures, part_fit
+from stages.evidence.heights import ground_counts, height_logits, height_table
 from stages.evidence.knowledge import Knowledge
 from stages.evidence.novelty import (
     RANKS,
@@ -50,19 +53,29 @@ class NoveltyCalibration(Calibration):
     """The novelty of seen voxels at each of RANKS."""
     expectations: np.ndarray
     """(unseen,) each class's mean likelihood ratio over the seen training voxels."""
+    by_height: np.ndarray
+    """(2, seen) the `height_table`, which is 0 if heights have no say."""
 
     @classmethod
     def fit(cls, inputs: CalibrationInputs) -> "NoveltyCalibration":
         options, knowledge = inputs.settings.calibration, inputs.knowledge
         class_count = len(inputs.settings.classes)
-        features, majorities, sizes = [], [], []
+        features, majorities, sizes, is_plain = [], [], [], []
+        counts = np.zeros((2, len(knowledge.seen_names)), int)
         # The tiles are gone through three times, and wait on disk, without features, in between.
         with spill(inputs.folders.scratch) as stored:
-            for tile, labels in inputs.tiles:
+            for reference in inputs.tiles:
+                tile, labels = reference.tile, reference.labels
                 patches = tile.segments.partition.patches
                 features.append(patch_features(tile).astype(np.float16))
                 majorities.append(group_majority(labels, patches))
                 sizes.append(np.bincount(patches))
+                # Variants are familiar, but the scenes alone say how novel the usual voxel is.
+                is_plain.append(not reference.is_variant)
+                if reference.is_variant:
+                    continue
+                if tile.segments.voxels.ground is not None:
+                    counts += ground_counts(tile.segments.voxels, labels, counts.shape[1])
                 outputs = inputs.classifier.outputs(tile.features, class_count)
                 stored.append((tile.segments, tile.seen_logits, _shares(outputs, knowledge)))
             bank, distances = NoveltyBank.fit(
@@ -74,7 +87,7 @@ class NoveltyCalibration(Calibration):
             by_tile = np.split(distances, np.cumsum([len(part) for part in sizes])[:-1])
             novelties = [
                 raw_novelty(segments, own, options.segments)
-                for (segments, _, _), own in zip(stored, by_tile, strict=True)
+                for (segments, _, _), own in zip(stored, compress(by_tile, is_plain), strict=True)
             ]
             levels = np.quantile(np.concatenate(novelties), RANKS)
             observations = (
@@ -83,7 +96,14 @@ class NoveltyCalibration(Calibration):
             )
             sources, unseen = knowledge.sources(options), knowledge.unseen_labels
             ratios = np.concatenate([likelihood_ratio(sources, o, unseen) for o in observations])
-        return cls(options, knowledge, bank, levels, ratios.mean(axis=0, dtype=np.float64))
+        return cls(
+            options,
+            knowledge,
+            bank,
+            levels,
+            ratios.mean(axis=0, dtype=np.float64),
+            height_table(counts),
+        )
 
     def novelty(self, tile: EncodedTile) -> np.ndarray:
         distances = self.bank.distances(patch_features(tile))
@@ -100,8 +120,14 @@ class NoveltyCalibration(Calibration):
         are less novel."""
         knowledge, seen_count = self.knowledge, len(self.knowledge.seen_names)
         ranks = novelty_ranks(novelty, self.levels)
-        observation = _observe(tile.segments, tile.seen_logits, _shares(outputs, knowledge), ranks)
+        heights: np.ndarray | float = 0.0
+        if self.by_height.any():
+            heights = height_logits(tile.segments.voxels, self.by_height)
+        observation = _observe(
+            tile.segments, tile.seen_logits + heights, _shares(outputs, knowledge), ranks
+        )
         scores = outputs.probabilities(among=~outputs.synthetic)
+        self._share_out(scores[:, :seen_count], tile.seen_logits, heights)
         scores += averaged_over(scores, tile.segments.partition.patches)
 
         # A class with real examples is the classifier's to find, more readily where it is novel.
@@ -118,6 +144,13 @@ class NoveltyCalibration(Calibration):
             odds = weights.astype(np.float32) * self._odds(observation)
             scores = with_odds(scores, odds, seen_count)
         return scores, ranks
+
+    def _share_out(self, seen: np.ndarray, head: np.ndarray, heights: np.ndarray | float) -> None:
+        """Share each row's sum of (V, seen) scores out again, with heights and the encoder's own
+        head. That has learnt from every training voxel, and the classifier only from a sample."""
+        weight = self.options.head_weight
+        logits = (1 - weight) * np.log(seen + 1e-12) + weight * np.asfortranarray(head) + heights
+        seen[:] = softmax(logits, axis=1) * seen.sum(axis=1, keepdims=True)
 
     def _hold_to_descriptions(
         self, scores: np.ndarray, observation: Observation, is_pooled: np.ndarray
@@ -148,6 +181,7 @@ class NoveltyCalibration(Calibration):
             "affinity": knowledge.affinity,
             "levels": self.levels,
             "expectations": self.expectations,
+            "by_height": self.by_height,
         }
         facts = {
             "options": self.options.model_dump(mode="json"),
@@ -166,6 +200,7 @@ class NoveltyCalibration(Calibration):
             NoveltyBank(*(arrays[key] for key in BANK_KEYS)),
             arrays["levels"],
             arrays["expectations"],
+            arrays["by_height"],
         )
 
 

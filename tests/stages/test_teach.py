@@ -124,7 +124,7 @@ def test_a_click_has_weight_on_a_seen_class_that_training_never_met():
         seen_count=2,
         taken_ids=(1, 2),
     )
-    sample = ClickSample("b", np.ones((100, 3)), np.ones(3), np.ones(3))
+    sample = ClickSample("b", np.ones((100, 3)), np.ones(3), np.ones(3), np.ones(3))
     known = Examples.of_class(np.zeros((5, 3)), label=0, share=1)
     examples = with_clicks(card, known, Clicks.none(), [sample])[1]
     assert examples.shares[examples.labels == 1].min() > 0

@@ -1,4 +1,4 @@
 # What differs from the defaults in settings.py and sections.py: for `all` datasets, then for one by name.
 all: {}
 demo:
-  encoder: {steps: 400, points_per_step: 12288}
+  encoder: {steps: 400, points_per_step: 12288, crops_per_step: 2}

@@ -1,6 +1,6 @@
 # For checking a dataset or a job script before the real run.
 all:
-  encoder: {steps: 150, points_per_step: 8192, bank_per_class: 1000}
+  encoder: {steps: 150, points_per_step: 8192, crops_per_step: 2, bank_per_class: 1000}
   decoder: {steps: 100}
   synthesis: {per_class: 1000}
   classifier: {steps: 200}

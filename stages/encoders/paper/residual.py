@@ -22,7 +22,7 @@ class Bottleneck(nn.Module):
         self.shortcut, self.activation = shortcut, activation
 
     def forward(self, x: Tensor, neighbours: Neighbourhoods, strided: bool = False) -> Tensor:
-        kept = neighbour_max(x, neighbours.rows.T.contiguous()) if strided else x
+        kept = neighbour_max(x, neighbours.rows) if strided else x
         changed = self.widen(self.convolution(self.narrow(x), neighbours))
         return self.activation(changed + self.shortcut(kept))
 

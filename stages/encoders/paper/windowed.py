@@ -13,7 +13,7 @@ from stages.clouds.cloud import CHANNEL_WIDTHS
 from stages.config.sections import EncoderSettings
 from stages.encoders.base import Encoder
 from stages.encoders.features import FeatureBlock
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 from stages.geometry.voxels import InputSpec, Voxels
 from stages.geometry.windows import Columns
 from stages.runtime.device import to_device

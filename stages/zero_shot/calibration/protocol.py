@@ -17,6 +17,14 @@ from stages.zero_shot.classifier import Classifier, ClassifierOutputs
 
 
 @dataclass(frozen=True)
+class ReferenceTile:
+    tile: EncodedTile
+    labels: np.ndarray
+    """(V,)"""
+    is_variant: bool
+
+
+@dataclass(frozen=True)
 class CalibrationInputs:
     """All that earlier stages offer. Each method takes what it needs."""
 
@@ -24,7 +32,7 @@ class CalibrationInputs:
     classifier: Classifier
     examples: Examples
     knowledge: Knowledge
-    tiles: Iterable[tuple[EncodedTile, np.ndarray]]
+    tiles: Iterable[ReferenceTile]
     """Training tiles with their (V,) seen labels. They are encoded as they are asked for."""
     folders: TrainingFolders
 

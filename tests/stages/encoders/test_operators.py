@@ -13,7 +13,7 @@ from stages.encoders.paper.convolution import Neighbourhoods
 from stages.encoders.paper.convpoint import ConvPointLayer, least_used_sample
 from stages.encoders.paper.fkaconv import FKAConvLayer, quantised_sample
 from stages.encoders.paper.kpconv import KPConvLayer, ball_neighbourhoods, kernel_points
-from stages.geometry.grid import nearest
+from stages.geometry.neighbours import nearest
 
 CPU = torch.device("cpu")
 
@@ -30,9 +30,10 @@ def test_neighbour_max(seed, dtype, count):
     values = torch.zeros(count, 3)
     values[rows] = torch.rand(50, 3).argsort(0) - 25.0
     values = values.to(dtype).requires_grad_()
-    neighbours, weights = rows[torch.randint(50, (4, 20))], torch.randint(-3, 4, (20, 3)).to(dtype)
-    fast, slow = neighbour_max(values, neighbours), values[neighbours].max(0).values
+    neighbours, weights = rows[torch.randint(50, (20, 5))], torch.randint(-3, 4, (20, 3)).to(dtype)
+    fast, slow = neighbour_max(values, neighbours), values[neighbours].max(1).values
     assert torch.equal(fast, slow)
+    assert torch.equal(neighbour_max(values.detach(), neighbours), slow)
     assert torch.equal(*(torch.autograd.grad(y, values, weights)[0] for y in (fast, slow)))
 
 

@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
+from stages.clouds.cloud import Cloud
 from stages.config.sections import Levels
-from stages.encoders import neighbour_max, search
+from stages.encoders import search
 from stages.encoders.layers import LinearNorm
 from stages.encoders.pyramid_network import PyramidNetwork
-from stages.geometry.grid import nearest
-from stages.geometry.voxels import Voxels
+from stages.geometry.neighbours import nearest
+from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
 
 
 @given(
@@ -63,9 +64,11 @@ def test_folding_the_norm_into_the_linear_layer_changes_nothing():
         torch.testing.assert_close(layer.eval()(x), layer[1](layer[0](x)))
 
 
-def test_the_maximum_over_neighbours_is_the_same_piece_by_piece(monkeypatch):
-    monkeypatch.setattr(neighbour_max, "CACHED_VALUES", 21)
-    generator = torch.Generator().manual_seed(0)
-    values = torch.randn(50, 3, generator=generator)
-    neighbours = torch.randint(50, (4, 30), generator=generator)
-    assert neighbour_max.neighbour_max(values, neighbours).equal(values[neighbours].amax(0))
+def test_the_network_gives_the_same_features_piece_by_piece(monkeypatch):
+    xyz = np.random.default_rng(0).uniform(0, [30, 30, 3], (1500, 3))
+    spec = InputSpec(1, ())
+    voxels = next(voxel_tiles(Cloud(xyz), spec, 10**6)).voxels
+    network = PyramidNetwork(spec.width, Levels()).eval()
+    whole = network(network.prepare([voxels]))
+    monkeypatch.setattr("stages.encoders.pyramid_network.ROWS_AT_ONCE", 100)
+    torch.testing.assert_close(network.encode(voxels)[0], whole)

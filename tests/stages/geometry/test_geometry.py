@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from stages.clouds.cloud import Cloud
 from stages.geometry.channels import channel_ranges, normalise
 from stages.geometry.graph import VoxelGraph
-from stages.geometry.grid import nearest
 from stages.geometry.ground import Ground, lowest_samples
 from stages.geometry.input_spec import infer_input_spec
+from stages.geometry.neighbours import nearest
 from stages.geometry.principal_axes import principal_axes
 from stages.geometry.segments import Borders, segment
 from stages.geometry.voxels import InputSpec, voxel_tiles

@@ -9,11 +9,12 @@ from stages.model.clicks_file import read_clicks
 from stages.runtime.errors import InputError
 
 CARD = SimpleNamespace(label_of=lambda name: 0, reading=lambda options: options)
+MODEL = SimpleNamespace(card=CARD)
 
 
 def clicked(text):
     Path("clicks.csv").write_text(text)
-    clouds = read_clicks(Path("clicks.csv"), CARD, ReadOptions())
+    clouds = read_clicks(Path("clicks.csv"), MODEL, ReadOptions())
     return [click.xyz for cloud in clouds for click in cloud.clicks]
 
 

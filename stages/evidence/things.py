@@ -1,0 +1,176 @@
+"""Labelling things as whole objects of a plausible size, and not as specks.
+
+A thing that stands free is a connected group of voxels above some height. Such groups are tried
+at a few heights and link lengths, and those of the right size win over what their voxels scored
+one by one. A thing against a wall is no such group, and keeps its voxels' own labels.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from stages.config.description import Description
+from stages.evidence.descriptions import Measures, least_size_fit, within
+from stages.geometry.grid import group_max
+from stages.geometry.partition import SegmentedTile
+
+CUTS = (0.3, 0.5, 0.7)
+"""The heights above which groups are tried, as shares of the thing's least height."""
+LINKS, TOUCH = (1.1, 1.3, 1.8, 2.6), 2.2
+"""The lengths, in voxels, up to which voxels are joined, and at which they touch."""
+HEADROOM = 1.25
+LEAST_VOXELS = 6
+TOUCH_COST, OVERHANG_COST = 0.25, 2.0
+"""What a group's log fit loses for each link of a voxel to what is beside it, and above it."""
+SIZE_SLACK = 0.1
+LEAST_FIT, LEAST_PART = 0.4, 0.05
+FROM_ABOVE = 0.25
+"""Metres. Scans with coarser voxels show things whole, so any other find is a false one."""
+CLICKED_HEIGHTS, CLICKED_SPREAD = (4, 8, 16, 32), 0.2
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The connected groups of the voxels between two heights."""
+
+    rows: np.ndarray
+    numbers: np.ndarray
+    """Each row's group."""
+    sizes: np.ndarray
+    """(3, G) lengths, widths and the heights of their tops, in metres."""
+    freedom: np.ndarray
+    """(G,) 1 for a group that touches nothing but the floor, falling to 0."""
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.numbers, values[self.rows]) / np.bincount(self.numbers)
+
+
+@dataclass(frozen=True)
+class Things:
+    fit: np.ndarray
+    """(V,) how well the thing that each voxel is part of fits its class, or 0 for none."""
+    marks: np.ndarray
+    """(V,) from 1 to 255, or 0 for none. A mark is made from a thing's shape, so it is the same
+    in every tile that sees the thing, and nearly always differs from that of one beside it."""
+    is_false: np.ndarray
+    """(V,) true for the voxels that had the label, but cannot keep it."""
+
+
+def is_thing(description: Description) -> bool:
+    """Return whether something stands on the floor, and has a limited length and height."""
+    return bool(description.length and description.length[1] and _heights(description))
+
+
+def whole_things(
+    tile: SegmentedTile, description: Description, is_own: np.ndarray, support: np.ndarray
+) -> Things:
+    """Return a class's whole things. `is_own` masks the (V,) voxels that have its label so far, and
+    `support` says from 0 to 1 how well each could be of such a class."""
+    voxel, heights = tile.voxel_size, _heights(description)
+    found: list[tuple[float, np.ndarray]] = []
+    assert heights and description.length, "Only things are found whole"
+    for groups in _groups(tile, heights[0] / voxel, HEADROOM * heights[1] / voxel):
+        fits = groups.freedom * groups.means(support) * within(groups.sizes[2], heights, SIZE_SLACK)
+        for sizes, bounds in zip(
+            groups.sizes, (description.length, description.width), strict=False
+        ):
+            fits *= within(sizes, bounds, SIZE_SLACK) if bounds else 1
+        rows = np.flatnonzero(fits[groups.numbers] >= LEAST_FIT)
+        rows = rows[np.argsort(groups.numbers[rows], kind="stable")]
+        numbers, starts = np.unique(groups.numbers[rows], return_index=True)
+        found += zip(fits[numbers], np.split(groups.rows[rows], starts)[1:], strict=True)
+    fit, marks = np.zeros(len(is_own), np.float32), np.zeros(len(is_own), np.uint8)
+    for own, rows in sorted(found, key=lambda one: -one[0]):
+        if not fit[rows].any():
+            top = round(64 * float(tile.voxels.xyz[rows, 2].max()))
+            fit[rows], marks[rows] = own, 1 + (31 * len(rows) + top) % 255
+    is_false = is_own & (fit == 0)
+    if voxel < FROM_ABOVE:
+        is_false &= specks(tile, is_own | (fit > 0), description)
+    return Things(fit, marks, is_false)
+
+
+def specks(tile: SegmentedTile, is_own: np.ndarray, description: Description) -> np.ndarray:
+    """Return a (V,) mask of the groups of `is_own` that are too small to be even a part."""
+    found = np.zeros(len(is_own), bool)
+    if len(rows := np.flatnonzero(is_own)):
+        numbers = connected_components(tile.graph.links[rows][:, rows], directed=False)[1]
+        fit = least_size_fit(Measures(tile).sizes(numbers, rows), description, tile.voxel_size)
+        found[rows] = ((fit < LEAST_PART) | (np.bincount(numbers) < LEAST_VOXELS))[numbers]
+    return found
+
+
+def clicked_sizes(tile: SegmentedTile, voxels: Sequence[int]) -> np.ndarray:
+    """Return the (K, 3) sizes of the free-standing things that voxels are part of, or NaN."""
+    sizes, best = np.full((len(voxels), 3), np.nan, np.float32), np.full(len(voxels), 0.5)
+    for height in CLICKED_HEIGHTS:
+        for groups in _groups(tile, height / 2, HEADROOM * height):
+            numbers = np.full(len(tile.voxels), -1)
+            numbers[groups.rows] = groups.numbers
+            own = numbers[list(voxels)]
+            # Of groups that stand equally free, the first is the most finely parted.
+            better = (own >= 0) & (groups.freedom[own] > best + 0.15)
+            sizes[better], best[better] = groups.sizes.T[own[better]], groups.freedom[own[better]]
+    return sizes
+
+
+def description_of(sizes: np.ndarray) -> Description:
+    """Return what the (K, 3) sizes under a class's clicks say of it. That is nothing unless most
+    clicks were on free-standing things of much the same size."""
+    known = sizes[np.isfinite(sizes).all(axis=1)]
+    usual = (
+        known[(abs(np.log(known / np.median(known, axis=0))) < 0.4).all(axis=1)]
+        if len(known)
+        else known
+    )
+    if len(usual) < max(2, 0.6 * len(sizes)):
+        return Description()
+    least, most = (
+        usual.min(axis=0) * (1 - CLICKED_SPREAD / 2),
+        usual.max(axis=0) * (1 + CLICKED_SPREAD),
+    )
+    length, width, height = zip(least.tolist(), most.tolist(), strict=True)
+    return Description(length=length, width=width, height=height, above_floor=(0, height[1]))
+
+
+def _heights(description: Description) -> tuple[float, float] | None:
+    """Return the least and the greatest height of a thing's top, if it stands on the floor."""
+    place, height = description.above_floor, description.height
+    if not (place and height and height[0]) or place[0] > max(CUTS) * height[0]:
+        return None
+    top = min(filter(None, (place[1], height[1])), default=None)
+    return (height[0], max(top, height[0])) if top else None
+
+
+def _groups(tile: SegmentedTile, least: float, top: float) -> Iterator[Groups]:
+    """Yield the groupings of the voxels under `top`, for things at least that many voxels high."""
+    voxels = tile.voxels
+    heights, xyz = voxels.xyz[:, 2], voxels.positions
+    band = np.flatnonzero((heights > min(CUTS) * least) & (heights < top))
+    places = np.full(len(heights), len(band))
+    places[band] = np.arange(len(band))
+    near = voxels.neighbours[band, 1:]
+    lengths, others = np.linalg.norm(xyz[near] - xyz[band, None], axis=2), places[near]
+    is_beside, is_above = ((lengths < TOUCH) & (heights[near] > z) for z in (0.6 * least, top))
+    for link, cut in product(LINKS, CUTS):
+        is_member = np.append(heights[band] > cut * least, False)
+        if not len(rows := np.flatnonzero(is_member)):
+            continue
+        joined = is_member[:-1, None] & is_member[others] & (lengths < link)
+        starts = np.append(0, joined.sum(axis=1).cumsum())
+        graph = sparse.csr_array(
+            (np.ones(starts[-1], bool), others[joined], starts), (len(band),) * 2
+        )
+        parts = np.append(connected_components(graph, directed=False)[1], -1)
+        numbers = np.unique(parts[rows], return_inverse=True)[1]
+        touches = (is_beside[rows] & (parts[others[rows]] != parts[rows, None])).sum(axis=1)
+        costs = TOUCH_COST * touches + OVERHANG_COST * is_above[rows].sum(axis=1)
+        counts, sizes = np.bincount(numbers), Measures(tile).sizes(numbers, band[rows])
+        sizes[:2] -= tile.voxel_size / 2
+        sizes[2] = group_max(heights[band[rows]], numbers) * tile.voxel_size
+        freedom = np.exp(-np.bincount(numbers, costs) / counts) * (counts >= LEAST_VOXELS)
+        yield Groups(band[rows], numbers, sizes, freedom)

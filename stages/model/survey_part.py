@@ -1,0 +1,101 @@
+"""Reading some files of a survey as one cloud, with what lies around them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from stages.clouds.cloud import Cloud
+from stages.clouds.formats import open_cloud
+from stages.clouds.read_options import ReadOptions
+from stages.clouds.source import CloudFile
+from stages.clouds.spool import spooled
+from stages.clouds.surveys import Survey
+from stages.geometry.channels import channel_ranges
+from stages.geometry.scope import MARGIN_VOXELS, Anchor, Scope
+from stages.runtime.errors import InputError
+from stages.runtime.sampling import evenly_spaced
+
+SAMPLED_TILES, SAMPLED_POINTS = 16, 100_000
+
+
+class UnreadableTile(InputError):
+    """One file of several cannot be read. The others can do without it."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class SurveyPart:
+    cloud: Cloud
+    scope: Scope
+    files: dict[Path, tuple[CloudFile, slice]]
+    """Each file that is to be labelled, and its rows in the cloud."""
+
+
+def read_part(
+    survey: Survey,
+    part: Sequence[Path],
+    options: ReadOptions,
+    voxel_size: float,
+    scratch: Path | None,
+    check: Callable[[CloudFile], None] = lambda file: None,
+) -> SurveyPart:
+    """Read a part and its surroundings. `check` may refuse a file of the part before that."""
+    boxes, files, opened = survey.around(part, MARGIN_VOXELS * voxel_size), {}, {}
+    for path in boxes:
+        with _blamed_on(path):
+            opened[path] = open_cloud(path, options.columns)
+            if path in part:
+                check(opened[path])
+
+    def chunks() -> Iterator[Cloud]:
+        end = 0
+        for path, box in boxes.items():
+            start = end
+            with _blamed_on(path):
+                for chunk in opened[path].clouds(options):
+                    if box is not None:
+                        x, y = ((chunk.xyz[:, :2] >= box[0]) & (chunk.xyz[:, :2] <= box[1])).T
+                        chunk = chunk.take(x & y)
+                    end += len(chunk)
+                    yield chunk
+            if path in part:
+                files[path] = (opened[path], slice(start, end))
+
+    cloud = spooled(chunks(), sum(file.count for file in opened.values()), scratch)
+    if len(boxes) > 1:
+        cloud = replace(cloud, name=f"{part[0]} (with {len(boxes) - 1} adjoining)")
+    wanted = None
+    if len(boxes) > len(part):
+        wanted = np.zeros(len(cloud), bool)
+        for _, rows in files.values():
+            wanted[rows] = True
+    return SurveyPart(
+        cloud, Scope(wanted, _anchor(survey, options) if survey.is_large else None), files
+    )
+
+
+@contextmanager
+def _blamed_on(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        blamed = UnreadableTile(str(error))
+        blamed.path = path
+        raise blamed from error
+
+
+@lru_cache(1)
+def _anchor(survey: Survey, options: ReadOptions) -> Anchor:
+    """Return the anchor of a survey that is too large to read, from its headers and a sample."""
+    samples = []
+    for path in evenly_spaced(survey.paths, SAMPLED_TILES):
+        with suppress(InputError):
+            chunk = next(open_cloud(path).clouds(options))
+            samples.append(chunk.take(np.arange(0, len(chunk), len(chunk) // SAMPLED_POINTS + 1)))
+    corner = np.min([tile.bounds[0] for tile in survey.tiles], axis=0)
+    return Anchor(corner, channel_ranges(Cloud.joined(samples)))

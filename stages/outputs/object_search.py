@@ -1,0 +1,143 @@
+"""The objects of a whole `predict`: found in its outputs, survey by survey, and numbered from 1."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from stages.clouds.cloud import Cloud
+from stages.clouds.formats import open_cloud
+from stages.clouds.read_options import ReadOptions
+from stages.clouds.source import CHUNK
+from stages.clouds.spool import scratch_array, spooled
+from stages.clouds.surveys import Survey
+from stages.config.library import is_surface
+from stages.model.card import ModelCard
+from stages.model.prediction import PREDICTION
+from stages.model.protocol import Model
+from stages.outputs.labelling import Labelling
+from stages.outputs.object_file import ObjectFile, in_file_coordinates
+from stages.outputs.objects import (
+    NO_OBJECT,
+    RIM_CELLS,
+    Fragments,
+    cell_size,
+    find_fragments,
+    join_fragments,
+)
+from stages.outputs.receipts import marks_path
+from stages.runtime.errors import InputError, unknown
+from stages.runtime.spill import spill
+
+
+@dataclass
+class ObjectSearch:
+    card: ModelCard
+    labels: list[int]
+    voxel_size: float
+    file: ObjectFile
+    crs: str | None
+    tables: list[pd.DataFrame] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        path: str,
+        names: Sequence[str],
+        inputs: list[Path],
+        out: Path,
+        force: bool,
+    ) -> tuple["ObjectSearch", list[Path]]:
+        """Check what is asked for. Return the search, and the inputs without its earlier table."""
+        card, file = model.card, ObjectFile(Path(path), out)
+        if not model.voxel_size:
+            raise InputError("--objects is for models of scenes, not of shapes.")
+        if file.is_ours:
+            inputs = [other for other in inputs if other.resolve() != file.path.resolve()]
+        file.require_writable(inputs, force)
+        labels = []
+        for name in names or [name for name in card.names if not is_surface(name)] or card.names:
+            if (label := card.label_of(name)) is None:
+                raise unknown("class", name, card.names)
+            labels.append(label)
+        return cls(card, labels, model.voxel_size, file, file.crs_of(inputs)), inputs
+
+    def numbered(
+        self, survey: Survey, outputs: Mapping[Path, Path], options: ReadOptions
+    ) -> Iterator[tuple[Path, Labelling]]:
+        """Find the objects in the outputs of a survey's files. Yield each input with its labels
+        and its points' objects."""
+        if not outputs:
+            return
+        folder, files = self.file.notes, list[Fragments]()
+        boxes = np.array([tile.bounds[:, :2] for tile in survey.tiles]).reshape(-1, 2, 2)
+        with spill(folder) as stored:
+            for path, output in outputs.items():
+                cloud, labelling = self._read(output, options)
+                if not files:
+                    own = boxes if len(boxes) else _box(cloud)[None]
+                    count = sum(tile.count for tile in survey.tiles) or len(cloud)
+                    cell = cell_size(self.voxel_size, np.ptp(own, axis=1).prod(axis=1).sum(), count)
+                numbers = np.empty(len(cloud), np.int32)
+                files.append(
+                    find_fragments(
+                        cloud,
+                        labelling,
+                        self.labels,
+                        cell,
+                        survey.beside(path, RIM_CELLS * cell),
+                        numbers,
+                    )
+                )
+                stored.append(numbers)
+            objects, rows = join_fragments(files, cell)
+            first = 1 + sum(map(len, self.tables))
+            labels = objects["label"].to_numpy(int)
+            named = {
+                "object": first + np.arange(len(objects), dtype=np.int32),
+                "class": np.array(self.card.names, object)[labels],
+                "label": np.array(self.card.ids)[labels],
+                "file": np.array([path.name for path in outputs], object)[
+                    objects["file"].to_numpy(int)
+                ],
+            }
+            self.tables.append(in_file_coordinates(objects, cloud.frame).assign(**named))
+            for (path, output), own, numbers in zip(outputs.items(), rows, stored, strict=True):
+                if len(outputs) > 1:
+                    labelling = self._read(output, options)[1]
+                ids = np.append(np.where(own < 0, NO_OBJECT, first + own), NO_OBJECT)
+                yield path, replace(labelling, objects=ids.astype(np.int32)[numbers])
+
+    def write(self) -> dict[str, int] | None:
+        """Write all objects, and return how many each class has."""
+        if not self.tables:
+            return None
+        objects = pd.concat(self.tables)
+        self.file.write(objects, self.crs)
+        names = (self.card.names[label] for label in sorted(self.labels))
+        return {name: int((objects["class"] == name).sum()) for name in names}
+
+    def _read(self, output: Path, options: ReadOptions) -> tuple[Cloud, Labelling]:
+        file, folder = open_cloud(output), self.file.notes
+        predictions = scratch_array((file.count,), PREDICTION, folder)
+
+        def chunks() -> Iterator[Cloud]:
+            for number, (cloud, fields) in enumerate(file.clouds_and_fields(options)):
+                rows = slice(number * CHUNK, number * CHUNK + len(cloud))
+                predictions[rows] = Labelling.of_fields(self.card, fields).predictions
+                yield replace(cloud, channels={})
+
+        cloud = spooled(chunks(), file.count, folder)
+        predictions["thing"] = np.frombuffer(zlib.decompress(marks_path(output).read_bytes()), "u1")
+        return cloud, Labelling(self.card, predictions)
+
+
+def _box(cloud: Cloud) -> np.ndarray:
+    """Return the (2, 2) box of a cloud from above, without its strays."""
+    some = cloud.take(slice(None, None, len(cloud) // 100_000 + 1))
+    xy = some.xyz[some.finite(), :2]
+    return np.quantile(xy, [0.001, 0.999], axis=0) if len(xy) else np.zeros((2, 2))

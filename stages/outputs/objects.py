@@ -1,0 +1,218 @@
+"""Finding the objects in labelled files: connected groups of points with one class.
+
+Points are joined through the cells of a grid that is fixed to the map. A file's groups are
+fragments, and fragments that touch at the files' borders are one object. How a survey is cut into
+files therefore changes nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from stages.clouds.cloud import Cloud
+from stages.clouds.source import CHUNK
+from stages.geometry.occupancy import CELL, components
+from stages.outputs.labelling import Labelling
+
+NO_OBJECT = 0
+LEAST_CELLS, LEAST_POINTS = 4, 10
+"""A smaller group is a speck."""
+KEY_BITS = np.array([16, 17, 17, 13])
+"""A cell's key has these bits for its kind, and its x, y and z from the middle of its file. A kind
+is a class and the mark of a whole thing, or 0."""
+KEY_SHIFTS, MARKS = np.array([47, 30, 13, 0]), 256
+RIM_CELLS = 5
+TOTALS = {
+    "label": "first",
+    "cells": "sum",
+    "points": "sum",
+    "confidence": "sum",
+    "z_min": "min",
+    "z_max": "max",
+}
+
+
+def cell_size(voxel_size: float, area: float, points: int) -> float:
+    """Return the least of 1, 2, 4... voxels that bridges the gaps between so many points."""
+    spacing = (area / max(points, 1)) ** 0.5
+    return voxel_size * 2 ** float(np.ceil(np.log2(max(1.25 * spacing / voxel_size, 1))))
+
+
+@dataclass(frozen=True)
+class Fragments:
+    table: pd.DataFrame
+    """A row for each, with the TOTALS, its convex `hull` and its `cover` of cells from above."""
+    rim: np.ndarray
+    """(C, 5) the kind, x, y, z and fragment of each cell that another file may touch."""
+
+
+def find_fragments(
+    cloud: Cloud,
+    labelling: Labelling,
+    labels: Sequence[int],
+    cell: float,
+    others: np.ndarray,
+    out: np.ndarray,
+) -> Fragments:
+    """Return a file's fragments of those classes, and write each point's, or -1, into `out`.
+    `others` has the (F, 2, 2) boxes of the files around it."""
+    some = cloud.take(slice(None, None, len(cloud) // 1000 + 1))
+    middle = (
+        np.median(some.xyz[some.finite()], axis=0) // cell if some.finite().any() else np.zeros(3)
+    )
+    corner = np.append(0, middle - 2 ** (KEY_BITS[1:] - 1)).astype(np.int64)
+
+    def keyed() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(0, len(cloud), CHUNK):
+            own = labelling.labels(piece := slice(start, start + CHUNK))
+            rows = np.flatnonzero(np.isin(own, labels))
+            own = own.astype(np.int64) * MARKS + labelling.predictions["thing"][piece]
+            cells = (
+                np.column_stack([own[rows], np.floor(cloud.xyz[piece][rows] / cell + 1e-3)])
+                - corner
+            )
+            is_near = ((cells >= 0) & (cells < 2**KEY_BITS)).all(axis=1)
+            yield start + rows[is_near], cells[is_near].astype(np.int64) @ 2**KEY_SHIFTS
+
+    keys = np.unique(np.concatenate([np.unique(own) for _, own in keyed()]))
+    cells = (keys[:, None] >> KEY_SHIFTS & 2**KEY_BITS - 1) + corner
+    of_cell, parts = _touching(cells), []
+    out[:] = -1
+    for rows, own in keyed():
+        out[rows] = numbers = of_cell[np.searchsorted(keys, own)]
+        xyz, confidence = cloud.xyz[rows].astype(float), labelling.predictions["confidence"][rows]
+        part = pd.DataFrame(
+            {
+                "points": 1,
+                "confidence": confidence.astype(float),
+                "z_min": xyz[:, 2],
+                "z_max": xyz[:, 2],
+            }
+        )
+        part = part.groupby(numbers).agg({name: TOTALS[name] for name in part})
+        parts.append(part.assign(hull=_hulls(xyz[:, :2], numbers)))
+    table = _merged(pd.concat(parts), np.concatenate([part.index for part in parts]))
+    first = np.unique(of_cell, return_index=True)[1]
+    table = table.assign(
+        label=cells[first, 0] // MARKS,
+        cells=np.bincount(of_cell),
+        cover=_covers(cells[:, 1:3], of_cell, cell),
+    )
+    centres, is_rim = (cells[:, 1:3] + 0.5) * cell, np.zeros(len(cells), bool)
+    for low, high in others:
+        is_rim |= ((centres > low - RIM_CELLS * cell) & (centres < high + RIM_CELLS * cell)).all(
+            axis=1
+        )
+    return Fragments(table, np.column_stack([cells, of_cell])[is_rim])
+
+
+def join_fragments(
+    files: Sequence[Fragments], cell: float
+) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    """Return a survey's objects, and for each file each fragment's row among them, or -1."""
+    starts = np.cumsum([0, *(len(own.table) for own in files)])
+    rim = np.concatenate(
+        [own.rim + np.array([0, 0, 0, 0, n]) for own, n in zip(files, starts, strict=False)]
+    )
+    # Each group of touching rim cells is one more node, which is linked to their fragments.
+    nodes = starts[-1] + len(rim)
+    links = (np.ones(len(rim), bool), (rim[:, 4], starts[-1] + _touching(rim[:, :4])))
+    groups = connected_components(sparse.coo_array(links, (nodes, nodes)), directed=False)[1]
+    groups = groups[: starts[-1]]
+    fragments = pd.concat([own.table.assign(file=n) for n, own in enumerate(files)])
+    objects = _merged(fragments, groups)
+    objects = objects[(objects["cells"] >= LEAST_CELLS) & (objects["points"] >= LEAST_POINTS)]
+    west, south = shapely.bounds(objects["hull"].to_numpy())[:, :2].T
+    objects = objects.iloc[np.lexsort((objects["z_min"], south, west, objects["label"]))]
+    return _measured(objects, cell), np.split(objects.index.get_indexer(groups), starts[1:-1])
+
+
+def _touching(cells: np.ndarray) -> np.ndarray:
+    """Return the (C,) connected groups of (C, 4) cells, each a kind and x, y and z."""
+    if not len(cells):
+        return np.empty(0, np.int32)
+    # The mark keeps a whole thing from its neighbours, so wider gaps within it can be bridged.
+    places = cells[:, 1:] >> (cells[:, :1] % MARKS > 0)
+    kinds = np.unique(cells[:, 0], return_inverse=True)[1]
+    places[:, 2] += kinds * (np.ptp(places[:, 2]) + 2)
+    return components(places * CELL)
+
+
+def _hulls(xy: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the convex hull of each group of (N, 2) points, in the groups' order."""
+    _, first, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    rows = np.append(np.arange(len(xy)), first)  # A line needs two points.
+    rows = rows[np.argsort(numbers[rows], kind="stable")]
+    return (
+        shapely.convex_hull(shapely.linestrings(xy[rows], indices=numbers[rows]))
+        if len(xy)
+        else np.empty(0, object)
+    )
+
+
+def _covers(cells: np.ndarray, groups: np.ndarray, size: float) -> np.ndarray:
+    """Return the area that each group's (C, 2) cells cover."""
+    group, x, y = (
+        pd.DataFrame(np.column_stack([groups, cells]))
+        .drop_duplicates()
+        .sort_values([0, 1, 2])
+        .to_numpy()
+        .T
+    )
+    # A rectangle for each run of cells, since a union takes its time for every part.
+    is_first = np.ones(len(x), bool)
+    is_first[1:] = (np.diff(group) != 0) | (np.diff(x) != 0) | (np.diff(y) != 1)
+    first, last = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+    boxes = shapely.box(*(size * np.array([x[first], y[first], x[first] + 1, y[last] + 1])))
+    return _unions(boxes, group[first])
+
+
+def _unions(shapes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    order = np.argsort(groups, kind="stable")
+    lists = (
+        np.split(shapes[order], np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []
+    )
+    return np.array([own[0] if len(own) == 1 else shapely.union_all(own) for own in lists], object)
+
+
+def _merged(table: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:
+    """Return a row for each group of rows."""
+    totals = {name: how for name, how in (TOTALS | {"file": "min"}).items() if name in table}
+    merged = table.groupby(groups).agg(totals)
+    corners, rows = shapely.get_coordinates(table["hull"].to_numpy(), return_index=True)
+    merged["hull"] = _hulls(corners, groups[rows])
+    if "cover" in table:
+        merged["cover"] = _unions(table["cover"].to_numpy(), groups)
+    return merged
+
+
+def _measured(objects: pd.DataFrame, cell: float) -> pd.DataFrame:
+    """Return the objects with their footprints and boxes, in metres."""
+    # The hull follows the outermost points, and the cells follow courtyards and corners.
+    hulls = shapely.buffer(
+        objects["hull"].to_numpy(), cell / 50, join_style="mitre", cap_style="square"
+    )
+    cover = shapely.buffer(objects["cover"].to_numpy(), cell, join_style="mitre")
+    cover = shapely.simplify(shapely.buffer(cover, -0.99 * cell, join_style="mitre"), cell / 2)
+    footprints = shapely.buffer(shapely.intersection(shapely.make_valid(cover), hulls), 0)
+    corners = shapely.get_coordinates(shapely.oriented_envelope(hulls)).reshape(-1, 5, 2)[:, :4]
+    sides = np.diff(corners[:, :3], axis=1)
+    lengths = np.linalg.norm(sides, axis=2)
+    east, north = sides[np.arange(len(sides)), lengths.argmax(axis=1)].T
+    return objects[["label", "file", "points"]].assign(
+        confidence=objects["confidence"] / objects["points"],
+        x=corners[..., 0].mean(axis=1),
+        y=corners[..., 1].mean(axis=1),
+        z=(objects["z_min"] + objects["z_max"]) / 2,
+        length=lengths.max(axis=1),
+        width=lengths.min(axis=1),
+        height=objects["z_max"] - objects["z_min"],
+        azimuth=np.degrees(np.arctan2(east, north)) % 180,
+        area=shapely.area(footprints),
+        footprint=footprints,
+    )
