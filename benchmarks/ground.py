@@ -1,9 +1,8 @@
 """The ground's IoU on LAS files whose class 2 is known, against PDAL's filters at their defaults.
 
-Ours takes for ground what lies within half a metre of the surface that heights are measured from.
-No network is involved. `pdal` must be on the PATH.
+Ours is what an aerial model labels as class 2. `pdal` must be on the PATH.
 
-Usage: python benchmarks/ground.py FILES...
+Usage: python benchmarks/ground.py MODEL FILES...
 """
 
 import subprocess
@@ -15,17 +14,9 @@ import laspy
 import numpy as np
 from measure import print_table
 
-from stages.clouds.cloud import Cloud
-from stages.geometry.voxels import InputSpec, voxel_tiles
+import e3dpc
 
-GROUND, VOXEL = 2, 0.5
-
-
-def ours(xyz: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(xyz), bool)
-    for tile in voxel_tiles(Cloud(xyz), InputSpec(VOXEL, ()), budget=200_000):
-        found[tile.rows] = abs(tile.voxels.xyz[tile.voxel_of_row, 2]) < 1
-    return found
+GROUND = 2
 
 
 def pdal(path: str, name: str) -> np.ndarray:
@@ -39,12 +30,12 @@ def pdal(path: str, name: str) -> np.ndarray:
         return np.asarray(laspy.read(out).classification) == GROUND
 
 
-def main(paths: list[str]) -> None:
-    scores = []
+def main(model_path: str, *paths: str) -> None:
+    model, scores = e3dpc.load(model_path), []
     for path in paths:
         las = laspy.read(path)
         truth = np.asarray(las.classification) == GROUND
-        masks = [ours(las.xyz), pdal(path, "smrf"), pdal(path, "csf")]
+        masks = [model.predict(path).label == GROUND, pdal(path, "smrf"), pdal(path, "csf")]
         scores.append([100 * (truth & mask).sum() / (truth | mask).sum() for mask in masks])
     rows = zip(("e3dpc", "PDAL's SMRF", "PDAL's CSF"), np.transpose(scores), strict=True)
     print_table(
@@ -54,4 +45,4 @@ def main(paths: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

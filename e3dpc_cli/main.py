@@ -1,5 +1,7 @@
 """The entry point. Commands import their stage when they run, so that --help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 from importlib.metadata import version
@@ -71,6 +73,9 @@ def _top(
 
 def main() -> None:
     keep_freed_memory()
+    # Looking for cycles among all that torch imports takes half a second, at the start and the end.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     escape_unencodable()
     log = logging.getLogger("e3dpc")
     log.handlers, log.propagate = [StderrHandler()], False

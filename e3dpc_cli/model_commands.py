@@ -145,8 +145,10 @@ def predict(
     from stages.artifacts.models import model_with_classes
     from stages.clouds.read_options import ReadOptions
     from stages.model.protocol import ModelOptions
+    from stages.runtime.allocator import keep_freed_memory
     from stages.runtime.device import pick_device
 
+    keep_freed_memory(of_any_size=True)
     model = model_with_classes(model_path, classes, pick_device(device))
     options = stage.PredictOptions(
         ReadOptions(units, up, tuple(comma_list(columns))),

@@ -1,6 +1,7 @@
 """Label users' own files. It needs a model, and neither labels nor training data."""
 
 import errno
+import tempfile
 import time
 import zlib
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from stages.clouds.surveys import Survey, find_surveys
 from stages.datasets.submissions import kitti_labels
 from stages.model.prediction import PREDICTION
 from stages.model.protocol import Model, ModelOptions
-from stages.model.survey_part import UnreadableTile, read_part
+from stages.model.survey_part import SurveyPart, UnreadableTile, read_part
 from stages.outputs.labelling import Additions, Labelling
 from stages.outputs.las import WIDE_CLASSES, write_las
 from stages.outputs.paths import (
@@ -214,12 +215,22 @@ class _Run:
 
     def _label_part(self, survey: Survey, paths: list[Path], receipts: Receipts) -> None:
         # No folder is made before there is something to put in it.
-        model, scratch = self.model, next(filter(Path.exists, self.targets[paths[0]].parents))
+        scratch = next(filter(Path.exists, self.targets[paths[0]].parents))
+        with tempfile.TemporaryFile(dir=scratch) as decompressed:
 
-        def check(file: CloudFile) -> None:
-            require_writable(file, self.targets[file.path])
+            def opened(file: CloudFile) -> None:
+                require_writable(file, self.targets[file.path])
+                if file.las_points:
+                    file.las_points.keep_in(decompressed)
 
-        part = read_part(survey, paths, self.reading, model.voxel_size or 0, scratch, check)
+            voxel_size = self.model.voxel_size or 0
+            part = read_part(survey, paths, self.reading, voxel_size, scratch, opened)
+            self._label_read(part, len(survey.paths) - 1, scratch, receipts)
+
+    def _label_read(
+        self, part: SurveyPart, neighbours: int, scratch: Path, receipts: Receipts
+    ) -> None:
+        model, paths = self.model, list(part.files)
         predictions = scratch_array((len(part.cloud),), PREDICTION, scratch)
         title = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
         with progress(title, len(part.cloud)) as advance:
@@ -236,7 +247,7 @@ class _Run:
                     "unlabelled": unlabelled,
                     "classes": dict(zip(model.card.names, counts, strict=True)),
                     "fit": fit,
-                    "neighbours": len(survey.paths) - 1,
+                    "neighbours": neighbours,
                 }
                 receipts.keep(path, self.targets[path], self.summaries[path])
 

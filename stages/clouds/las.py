@@ -23,19 +23,51 @@ LAZ_POINTS_PER_BYTE = 100
 """Far more than LAZ reaches even on identical points."""
 
 
+class PointRecords:
+    """A file's points, a chunk at a time. LAZ can be told to decompress them only once."""
+
+    def __init__(self, path: Path, header: laspy.LasHeader) -> None:
+        self._path, self._header = path, header
+        self._store: io.BufferedRandom | None = None
+        self._chunks: list[tuple[int, int, laspy.PointFormat]] = []
+
+    def keep_in(self, store: io.BufferedRandom) -> None:
+        """Keep what the next reading decompresses at the end of a temporary file."""
+        self._store = store if self._header.are_points_compressed else None
+
+    def __iter__(self) -> Iterator[laspy.ScaleAwarePointRecord]:
+        store, header = self._store, self._header
+        if store and sum(count for _, count, _ in self._chunks) == header.point_count:
+            for start, count, form in self._chunks:
+                store.seek(start)
+                store.readinto((array := np.empty(count, form.dtype())).view(np.uint8))
+                yield laspy.ScaleAwarePointRecord(array, form, header.scales, header.offsets)
+            return
+        self._chunks = []
+        for points in point_chunks(self._path):
+            if store:
+                self._chunks.append((store.seek(0, 2), len(points), points.point_format))
+                store.write(points.array.view(np.uint8).data)
+            yield points
+
+
 def open_las(path: Path) -> CloudFile:
     header, records = read_header(path), read_records(path)
     extras = extra_fields(records, header.point_format)
     standard = [n for n in header.point_format.standard_dimension_names if n not in set("XYZ")]
 
+    records_of = PointRecords(path, header)
+
     def chunks() -> Iterator[Fields]:
-        for points in point_chunks(path):
+        for points in records_of:
             fields = {name: np.asarray(points[name]) for name in (*"xyz", *standard)}
             stored = extra_values(points, extras)
             yield fields | {extra.name: extra.scaled(stored[extra.name]) for extra in extras}
 
     stated = _stated_metres(path, header, records)
-    return CloudFile(path, header.point_count, chunks, stated, has_las_classes=True)
+    return CloudFile(
+        path, header.point_count, chunks, stated, has_las_classes=True, las_points=records_of
+    )
 
 
 def read_header(path: Path) -> laspy.LasHeader:

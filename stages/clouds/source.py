@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from stages.clouds.frame import Frame, unit_lengths
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.stated_units import StatedMetres
 from stages.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from stages.clouds.las import PointRecords
 
 CHUNK = 1_000_000
 MAX_POINTS = 2_000_000_000
@@ -31,6 +35,7 @@ class CloudFile:
     """Whether `classification` means what the LAS standard says."""
     invalid_flags: Mapping[str, str] = field(default_factory=dict)
     """For a channel, the field that is not 0 where its value means nothing."""
+    las_points: "PointRecords | None" = None
 
     def __post_init__(self) -> None:
         if self.count == 0:

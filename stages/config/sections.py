@@ -214,7 +214,7 @@ class CalibrationSettings(Training):
 class InferenceSettings(Strict):
     """How clouds are labelled."""
 
-    tile_voxels: int = Field(200_000, ge=1000)
+    tile_voxels: int = Field(300_000, ge=1000)
     """The most voxels that a tile owns."""
     vision: bool = True
     """With `false`, a model that was trained under `--vision` labels with its own network alone."""

@@ -25,6 +25,8 @@ class Norm(nn.BatchNorm1d):
     """Batch normalisation that several threads may train at once."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.training and len(input) == 1:  # The coarsest level of a tiny crop.
+            return 0 * input * self.weight + self.bias
         if self.training and getattr(_own, "is_untracked", False):
             return nn.functional.batch_norm(input, None, None, self.weight, self.bias, True)
         return super().forward(input)

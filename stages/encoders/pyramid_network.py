@@ -20,7 +20,7 @@ from stages.encoders.neighbour_max import neighbour_max
 from stages.encoders.search import nearest_on
 from stages.geometry.grid import group_by_cell, group_means
 from stages.geometry.voxels import Voxels
-from stages.runtime.device import by_rows, to_device
+from stages.runtime.device import by_rows, has_bfloat16, to_device
 from stages.runtime.threads import threaded
 
 NEIGHBOURS = 12
@@ -51,7 +51,10 @@ class Pyramid:
     levels: list[Level]
 
 
-def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> list[Level]:
+def build_levels(
+    crops: Sequence[Voxels], count: int, device: torch.device, sent: Callable[[np.ndarray], Tensor]
+) -> list[Level]:
+    """Return that many levels. `sent` takes an array to the device."""
     sizes = [len(crop) for crop in crops]
     starts = np.cumsum(sizes) - sizes
     xyz = np.concatenate([crop.positions for crop in crops], dtype=np.float64)
@@ -68,7 +71,10 @@ def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> l
         if depth:
             return _nearest_in_crop(lifted[depth], lifted[depth], NEIGHBOURS, device)
         return np.concatenate(
-            [c.neighbours[:, :NEIGHBOURS] + start for c, start in zip(crops, starts, strict=True)]
+            [
+                c.neighbours[:, :NEIGHBOURS] + start
+                for c, start in zip(crops, starts.tolist(), strict=True)
+            ]
         )
 
     def children(depth: int) -> np.ndarray:
@@ -77,15 +83,15 @@ def build_levels(crops: Sequence[Voxels], count: int, device: torch.device) -> l
         return starts[:1, None]
 
     def tensor(task: tuple[Callable[[int], np.ndarray], int]) -> Tensor:
-        return to_device(_padded(task[0](task[1])).astype(np.int32), device)
+        return sent(task[0](task[1]).astype(np.int32, copy=False))
 
     found = threaded(tensor, product((neighbours, children), range(count)))
     return [
         Level(
-            to_device(_padded((positions[depth] / 2**depth).astype(np.float32)), device),
+            sent((positions[depth] / 2**depth).astype(np.float32)),
             found[depth],
             found[count + depth],
-            to_device(_padded(parents[depth]), device),
+            sent(parents[depth]),
         )
         for depth in range(count)
     ]
@@ -201,8 +207,14 @@ class PyramidNetwork(nn.Module):
 
     def prepare(self, crops: Sequence[Voxels]) -> Pyramid:
         inputs = np.concatenate([crop.inputs for crop in crops])
-        levels = build_levels(crops, len(self.local), self.device)
-        return Pyramid(to_device(_padded(inputs), self.device), len(inputs), levels)
+        device = self.device
+        pads = self.training and device.type == "cpu" and has_bfloat16(device)
+
+        def sent(array: np.ndarray) -> Tensor:
+            return to_device(_padded(array) if pads else array, device)
+
+        levels = build_levels(crops, len(self.local), device, sent)
+        return Pyramid(sent(inputs), len(inputs), levels)
 
     def forward(self, prepared: Pyramid) -> Tensor:
         return self._run(prepared, with_context=False)[0]

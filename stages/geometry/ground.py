@@ -84,7 +84,9 @@ def _low_rows(heights: np.ndarray, cells: np.ndarray, quantile: float) -> np.nda
     """Return the (G,) row at that quantile of height within each cell."""
     counts = np.bincount(cells)
     starts = np.cumsum(counts) - counts
-    return np.lexsort((heights, cells))[starts + (quantile * counts).astype(int)]
+    # One key sorts several times as fast as two.
+    order = np.argsort(cells * (np.ptp(heights) + 1) + heights)
+    return order[starts + (quantile * counts).astype(int)]
 
 
 def _correction(

@@ -5,6 +5,7 @@ voxelised as if it were a file by itself, so nothing outside it changes its labe
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from stages.geometry.occupancy import Occupancy, voxel_cells
 from stages.geometry.storeys import APART, COARSEST_VOXEL, find_storeys
 from stages.geometry.strays import find_low_scatter, find_strays
 from stages.geometry.tiles import Tile, Tiling
+from stages.runtime.threads import threaded
 
 NO_LAYER = APART - 1
 TAIL_POINTS, TAIL_GAP = 16, 0.1
@@ -26,7 +28,7 @@ def layer_tilings(
     whole = tiled()
     if not whole.boxes:
         return
-    parts = whole.of_each_tile(lambda tile: _cells(tile)[1:])
+    parts = whole.of_each_tile(_cells)
     cells = Occupancy.of(*map(np.concatenate, zip(*parts, strict=True)))
     # Scattered noise goes first, because it would join whatever it lies between.
     layers, rows = np.full(len(cells.xyz), APART), np.flatnonzero(~find_low_scatter(cells))
@@ -40,9 +42,13 @@ def layer_tilings(
         return
     layer_of_point = np.full(len(cloud), NO_LAYER, np.int16)
     starts = np.cumsum([0, *(len(counts) for counts, *_ in parts)])
-    for box, start in zip(whole.boxes, starts, strict=False):
-        tile = whole.tile(box, halo=0)
-        layer_of_point[tile.rows] = layers[start + _cells(tile)[0]][tile.voxel_of_row]
+
+    def fill(tiling: Tiling, number: int) -> None:
+        tile = tiling.tile(tiling.boxes[number], halo=0)
+        of_voxel = layers[starts[number] + voxel_cells(tile.centres)]
+        layer_of_point[tile.rows] = of_voxel[tile.voxel_of_row]
+
+    threaded(partial(fill, whole), range(len(parts)))
     del whole, cells
     for number in np.unique(layers[layers != APART]):
         if is_fine:
@@ -69,7 +75,7 @@ def _low_tail(z: np.ndarray, voxel_size: float) -> np.ndarray:
 
 
 def _cells(tile: Tile) -> tuple[np.ndarray, ...]:
-    """Return each voxel's (V,) cell, and the cells' (C, 3) barycentres, voxels and points."""
+    """Return the cells' (C, 3) barycentres, voxels and points."""
     cells = voxel_cells(tile.centres)
     points = np.bincount(cells, np.bincount(tile.voxel_of_row)).astype(np.int32)
-    return cells, group_means(tile.centres, cells), np.bincount(cells), points
+    return group_means(tile.centres, cells), np.bincount(cells), points

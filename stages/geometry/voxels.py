@@ -16,11 +16,12 @@ from stages.geometry.principal_axes import principal_axes
 from stages.geometry.scope import Scope
 from stages.geometry.terrain import TERRAIN_INPUTS, Terrain
 from stages.geometry.tiles import GRID_PERIOD, GRID_PHASE, HALO_COLUMNS, Box, Tile, Tiling
-from stages.runtime.threads import in_background
+from stages.runtime.threads import started
 
 NEIGHBOURS = 16
 GEOMETRY_INPUTS = 11
 HEIGHT_SCALES, DEPTH_SCALES = (1.5, 8, 40), (3, 20)
+HEIGHT_INPUTS = len(HEIGHT_SCALES + DEPTH_SCALES)
 SCATTER_INPUT = 7
 FLATNESS_INPUT = 8
 """The input that is 1 on a level surface and -1 on an upright one."""
@@ -29,6 +30,7 @@ OVERHEAD_CELL = 8
 LONE_RANK, LONE_GAP = 3, 2
 """A voxel is lone if its third neighbour is twice as far as most voxels' are."""
 BLOCK_VOXELS, BLOCK_HALO = 100_000, 3
+Land = tuple[Ground | None, Terrain | None]
 
 
 @dataclass(frozen=True)
@@ -139,16 +141,16 @@ def tile_makers(
     for tiling in layer_tilings(cloud, spec.voxel_size, tiled) if spec.geometry else [tiled()]:
         if not tiling.boxes:
             continue
-        ground = (
-            Ground(np.concatenate(tiling.of_each_tile(_lowest_samples))) if spec.geometry else None
-        )
-        terrain = Terrain(ground) if ground and spec.relief else None
+        land = started(partial(_land, tiling, spec))
         for box in tiling.boxes_with(scope.wanted):
-            yield partial(_voxelise, cloud, tiling, box, spec, ranges, ground, terrain)
+            yield partial(_voxelise, cloud, tiling, box, spec, ranges, land)
 
 
-def _lowest_samples(tile: Tile) -> np.ndarray:
-    return lowest_samples(tile.centres)
+def _land(tiling: Tiling, spec: InputSpec) -> Land:
+    if not spec.geometry:
+        return None, None
+    ground = Ground(np.concatenate(tiling.of_each_tile(lambda tile: lowest_samples(tile.centres))))
+    return ground, Terrain(ground) if spec.relief else None
 
 
 def _voxelise(
@@ -157,31 +159,37 @@ def _voxelise(
     box: Box,
     spec: InputSpec,
     ranges: Ranges,
-    ground: Ground | None,
-    terrain: Terrain | None,
+    land: Callable[[], Land],
 ) -> VoxelTile:
     tile = tiling.tile(box, spec.halo_columns)
     xyz = tile.centres - [axis.min() // GRID_PERIOD * GRID_PERIOD for axis in tile.centres.T]
     inputs, elevations = np.zeros((len(xyz), spec.width), np.float32), None
-    with in_background(lambda: _fill_channels(inputs, cloud, tile, spec, ranges)):
-        if ground:
-            heights = ground.heights(tile.centres)
-        else:
-            heights = tile.centres[:, 2] + tile.origin[2] / spec.voxel_size - GRID_PHASE
-    levelled = np.column_stack([xyz[:, :2], heights])
-    seen = xyz if terrain else levelled
-    neighbours = nearest(seen, seen, NEIGHBOURS) if ground else np.arange(len(xyz))[:, None]
-    levelled, neighbours = levelled.astype(np.float32), neighbours.astype(np.int32)
+    # What needs no ground comes first, while that is still being fitted.
+    _fill_channels(inputs, cloud, tile, spec, ranges)
+    neighbours = (
+        _with_shape(inputs, xyz) if spec.relief else np.arange(len(xyz), dtype="i4")[:, None]
+    )
+    (ground, terrain), levelled = land(), xyz.copy()
     if ground:
-        shape = _shape(seen.astype(np.float32), neighbours)
-        inputs[:, :GEOMETRY_INPUTS] = np.array([*_heights(levelled, neighbours), *shape]).T
+        levelled[:, 2] = heights = ground.heights(tile.centres)
+        neighbours = neighbours if spec.relief else _with_shape(inputs, levelled)
+        inputs[:, :HEIGHT_INPUTS] = np.transpose(_heights(levelled.astype(np.float32), neighbours))
+    else:
+        levelled[:, 2] = tile.centres[:, 2] + tile.origin[2] / spec.voxel_size - GRID_PHASE
     if terrain:
         second, inputs[:, -TERRAIN_INPUTS:] = terrain.inputs(tile.centres)
         # The network weighs both heights. Descriptions get the terrain's where the other is off.
         levelled[:, 2] = np.where(abs(heights) > abs(second) + LEAST_MISFIT, second, heights)
         elevations = (xyz[:, 2] - levelled[:, 2]).astype(np.float32)
-    voxels = Voxels(levelled, inputs, neighbours, elevations)
+    voxels = Voxels(levelled.astype(np.float32), inputs, neighbours, elevations)
     return VoxelTile(voxels, tile.rows[tile.owned], tile.voxel_of_row[tile.owned])
+
+
+def _with_shape(inputs: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """Return the voxels' neighbours, and fill in the inputs of the shape that those make."""
+    neighbours = nearest(xyz, xyz, NEIGHBOURS).astype(np.int32)
+    inputs[:, HEIGHT_INPUTS:GEOMETRY_INPUTS] = np.transpose(_shape(xyz, neighbours))
+    return neighbours
 
 
 def _fill_channels(

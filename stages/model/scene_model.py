@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import TypeVar
@@ -51,6 +51,7 @@ from stages.zero_shot.fusion import likelihood_ratio
 from stages.zero_shot.novelty_calibration import NoveltyCalibration
 
 R = TypeVar("R")
+TESTED_TILES, TILES_BETWEEN_RELEASES = 3, 12
 LEAST_SCORE = 1e-4
 """No class is so unlikely that a click cannot raise it."""
 NETWORKS: tuple[Kind, ...] = ("encoder", "classifier", "calibration")
@@ -118,13 +119,13 @@ class SceneModel:
     ) -> CloudPrediction:
         predictions = blank_predictions(len(cloud), out)
         records, misfit, points = predictions.view(RECORD), 0.0, 0
-        for tile, decided, own_misfit in self.tiles(
-            cloud, lambda own: self.decide(own).view(RECORD), scope
-        ):
+        tiles = self.tiles(cloud, lambda own: self.decide(own).view(RECORD), scope)
+        for number, (tile, decided, own_misfit) in enumerate(tiles, 1):
             if len(tile.rows) == len(cloud):
                 decided.take(tile.voxel_of_row, out=records, mode="clip")
             else:
                 records[tile.rows] = decided.take(tile.voxel_of_row)
+            if number % TILES_BETWEEN_RELEASES == 0:
                 release_freed_memory()
             misfit, points = misfit + own_misfit * len(tile.rows), points + len(tile.rows)
             if advance:
@@ -142,9 +143,8 @@ class SceneModel:
         """Check a cloud, and yield each tile, `finish` of its preparation, and its misfit.
         Unless `look`, the vision model is not asked."""
         check_cloud(cloud, self.backbone)
-        test, spec, turn = self._fit_test, self.backbone.spec, Lock()
+        test, spec, unchecked = self._fit_test, self.backbone.spec, Lock()
         viewer = self.sight.viewer_of(cloud, spec) if self.sight and look else None
-        refuse_misfit = cache(lambda: test.refuse_misfit(cloud) if test else None)
 
         def work(voxelise: Callable[[], VoxelTile]) -> tuple[VoxelTile, R, float]:
             with torch_threads(1) if threads else nullcontext():
@@ -154,13 +154,15 @@ class SceneModel:
                     misfit = test.misfit(
                         tile.voxels, self.calibration.mean_novelty(prepared.novelty)
                     )
-                    if misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS:
-                        with turn:
-                            refuse_misfit()
+                    is_suspect = misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS
+                    # The first to come checks the whole cloud, and the others go on meanwhile.
+                    if is_suspect and voxelise in tested and unchecked.acquire(blocking=False):
+                        test.refuse_misfit(cloud)
                 looks = viewer.look(tile) if viewer else None
                 return tile, finish(replace(prepared, looks=looks)), misfit
 
         makers = list(tile_makers(cloud, spec, self.inference.tile_voxels, scope))
+        tested = makers[:TESTED_TILES]  # A wrong frame shows in any tile.
         # The vision model and the paper's encoders keep every CPU busy with a single tile.
         is_shared = len(makers) > 1 and not viewer and self.backbone.encoder.sees_whole_tiles
         threads = tiles_at_once() if is_shared else 0

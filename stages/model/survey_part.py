@@ -42,15 +42,15 @@ def read_part(
     options: ReadOptions,
     voxel_size: float,
     scratch: Path | None,
-    check: Callable[[CloudFile], None] = lambda file: None,
+    on_open: Callable[[CloudFile], None] = lambda file: None,
 ) -> SurveyPart:
-    """Read a part and its surroundings. `check` may refuse a file of the part before that."""
+    """Read a part and its surroundings. `on_open` gets each file of the part first."""
     boxes, files, opened = survey.around(part, MARGIN_VOXELS * voxel_size), {}, {}
     for path in boxes:
         with _blamed_on(path):
             opened[path] = open_cloud(path, options.columns)
             if path in part:
-                check(opened[path])
+                on_open(opened[path])
 
     def chunks() -> Iterator[Cloud]:
         end = 0

@@ -6,7 +6,6 @@ import laspy
 import numpy as np
 
 from stages.clouds.fields import CHANNEL_FIELDS
-from stages.clouds.formats import LAS_SUFFIXES
 from stages.clouds.las import extra_values
 from stages.clouds.las_extra_bytes import ExtraField, making_way, standard_names
 from stages.clouds.source import CloudFile
@@ -33,8 +32,8 @@ def write_las(source: CloudFile, additions: Additions, path: Path, compress: boo
     sample = additions.labelling.fields(slice(0))
     replaced = ["classification"] if additions.classified else []
     replaced += CHANNEL_FIELDS["color"] if additions.color else ()
-    if source.path.suffix.lower() in LAS_SUFFIXES:
-        given = las_input(source.path)
+    if source.las_points:
+        given = las_input(source.path, source.las_points)
     else:
         given = as_las(source, {*sample, *(f"{name}_input" for name in replaced)})
     old = given.header.point_format.id

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import laspy
 
-from stages.clouds.las import point_chunks, read_header
+from stages.clouds.las import read_header
 from stages.clouds.las_extra_bytes import ExtraField, extra_fields
 from stages.clouds.las_records import (
     EVLR_HEADER,
@@ -35,7 +35,7 @@ class LasInput:
     chunks: Iterable[laspy.PackedPointRecord]
 
 
-def las_input(path: Path) -> LasInput:
+def las_input(path: Path, points: Iterable[laspy.PackedPointRecord]) -> LasInput:
     """Return the parts of a LAS file. Neither its points nor its waveforms are read yet."""
     header, records = read_header(path), read_records(path)
     carried = [
@@ -46,9 +46,7 @@ def las_input(path: Path) -> LasInput:
     if header.point_format.has_waveform_packet and all(r.kind != WAVEFORMS for r in records):
         carried += _unlisted_waveforms(path, header)
     extras = extra_fields(records, header.point_format)
-    return LasInput(
-        header, carried, extras, inherited_notes(las_notes(records)), point_chunks(path)
-    )
+    return LasInput(header, carried, extras, inherited_notes(las_notes(records)), points)
 
 
 def las_notes(records: list[Record]) -> list[str]:

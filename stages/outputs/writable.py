@@ -38,7 +38,7 @@ def require_writable(file: CloudFile, target: Path) -> None:
 
 
 def _check_las(path: Path, compress: bool) -> None:
-    given = las_input(path)
+    given = las_input(path, ())
     _require_room(path, given.extras, "Remove some of them.")
     point_format = given.header.point_format
     if compress and point_format.has_waveform_packet and point_format.id >= FIRST_WIDE_FORMAT:

@@ -76,3 +76,15 @@ def ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator
             yield coming.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def started(work: Callable[[], R]) -> Callable[[], R]:
+    """Start `work` on a spare CPU, or else do it now. Return a function that waits for its result,
+    which any number of threads may call."""
+    if granted_cpus() == 1:
+        result = work()
+        return lambda: result
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result

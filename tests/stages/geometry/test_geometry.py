@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from stages.clouds.cloud import Cloud
 from stages.geometry.channels import channel_ranges, normalise
 from stages.geometry.graph import VoxelGraph
+from stages.geometry.grid import group_by_cell
 from stages.geometry.ground import Ground, lowest_samples
 from stages.geometry.input_spec import infer_input_spec
 from stages.geometry.neighbours import nearest
@@ -50,11 +51,28 @@ def test_the_ground_follows_a_slope_and_passes_under_a_roof(seed, slope):
     assert np.abs(Ground(lowest_samples(xyz)).heights(xyz) - height).max() < 1
 
 
-@given(seeds, st.integers(1, 30), st.integers(1, 12))
-def test_nearest_matches_brute_force(seed, count, k):
-    points, queries = np.random.default_rng(seed).random((2, count, 3))
-    order = np.linalg.norm(queries[:, None] - points, axis=2).argsort(axis=1)
-    assert np.array_equal(nearest(points, queries, k), order[:, np.arange(k).clip(max=count - 1)])
+@given(seeds, st.integers(1, 300), st.integers(1, 20), st.sampled_from([2, 3]), st.booleans())
+def test_nearest_matches_brute_force(seed, count, k, axes, on_a_grid):
+    rng = np.random.default_rng(seed)
+    points, queries = rng.random((count, axes)) ** 3 * 6, rng.random((count // 2 + 1, axes)) * 6
+    points = 1e6 + (points.round() if on_a_grid else points)
+    for asked in (points, queries + 1e6):
+        distances = np.linalg.norm(asked[:, None] - points, axis=2)
+        rows, expected = nearest(points, asked, k), np.sort(distances, axis=1)
+        assert np.allclose(
+            np.take_along_axis(distances, rows, 1), expected[:, np.arange(k).clip(max=count - 1)]
+        )
+        assert all(len(set(own)) == min(k, count) for own in rows)
+        within = (nearest(points, asked, k, radius=1.2) < count).sum(axis=1)
+        assert np.array_equal(within, (distances < 1.2).sum(axis=1).clip(max=k))
+
+
+@given(seeds, st.sampled_from([3, 40, 1e4]))
+def test_cells_are_numbered_in_order(seed, extent):
+    points = np.random.default_rng(seed).uniform(-extent, extent, (2000, 3))
+    assert np.array_equal(
+        group_by_cell(points, 1.5), np.unique(points // 1.5, axis=0, return_inverse=True)[1]
+    )
 
 
 def test_segments_stop_at_edges_and_ignore_noise():

@@ -37,3 +37,11 @@ def test_loading_ahead_in_threads_gives_the_same_weights(workdir, monkeypatch):
     monkeypatch.setattr("stages.training.loop.granted_cpus", lambda: 3)
     e3dpc("train-encoder", "--workdir", workdir, "--force")
     assert weights(workdir) == before
+
+
+def test_two_threads_give_the_weights_of_one(workdir, monkeypatch):
+    before = weights(workdir)
+    for module in ("runtime.threads", "runtime.cpus", "training.loop"):
+        monkeypatch.setattr(f"stages.{module}.granted_cpus", lambda: 2)
+    e3dpc("train-encoder", "--workdir", workdir, "--force")
+    assert weights(workdir) == before
