@@ -3,7 +3,6 @@
 import errno
 import tempfile
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -35,7 +34,7 @@ from stages.outputs.paths import (
     viewer_path,
 )
 from stages.outputs.ply import write_ply
-from stages.outputs.receipts import Receipts, marks_path, tidy
+from stages.outputs.receipts import Receipts, tidy
 from stages.outputs.writable import require_writable
 from stages.report.pages import is_page, viewer_page
 from stages.report.scene_view import path_from_page, scene_view
@@ -102,12 +101,12 @@ def predict(
     if options.objects:
         from stages.outputs.object_search import ObjectSearch  # GDAL and pandas are slow to import.
 
-        search, inputs = ObjectSearch.of(
+        search = ObjectSearch.of(
             model, options.objects, options.object_classes, inputs, out, options.force
         )
     elif options.object_classes:
         raise InputError("--object-classes goes with --objects.")
-    run = _Run(model, options, classified, plan_outputs(inputs, out, options.laz))
+    run = _Run(model, options, classified, plan_outputs(inputs, out, options.laz), search)
     run.errors += map(str, unmatched)
     is_joined = options.neighbours and model.voxel_size
     surveys = find_surveys(inputs, run.reading) if is_joined else [Survey((p,)) for p in inputs]
@@ -115,8 +114,8 @@ def predict(
     for survey in surveys:
         if own := [path for path in survey.paths if path in share]:
             run.label(survey, own)
-            if search and shard is None:
-                run.add_objects(search, survey)
+            if shard is None:
+                run.add_objects(survey)
     batch = Batch([run.summaries[path] for path in inputs if path in run.summaries], run.errors)
     if shard is None:
         if search and batch.outputs:
@@ -131,6 +130,7 @@ class _Run:
     options: PredictOptions
     classified: tuple[int, ...]
     targets: dict[Path, Path]
+    search: "ObjectSearch | None"
     summaries: dict[Path, dict[str, Any]] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
 
@@ -171,12 +171,14 @@ class _Run:
                     continue
             pending = [path for path in pending if path not in parts[0]]
 
-    def add_objects(self, search: "ObjectSearch", survey: Survey) -> None:
+    def add_objects(self, survey: Survey) -> None:
         """Find the objects in a survey's outputs, and write those again with the objects' ids."""
+        if not self.search:
+            return
         receipts = self._receipts(survey)
         done = {path: self.targets[path] for path in survey.paths if path in self.summaries}
         with self._failing(list(done)):
-            for path, labelling in search.numbered(survey, done, self.reading):
+            for path, labelling in self.search.numbered(survey, done, self.reading):
                 file = open_cloud(path, self.options.read.columns)
                 with replacing(done[path]) as temporary:
                     self._write_points(file, labelling, temporary)
@@ -204,6 +206,8 @@ class _Run:
     def _require_room(self, path: Path) -> None:
         """Refuse an input whose output cannot hold what is asked, or would replace another file."""
         target, options = self.targets[path], self.options
+        if target.is_dir():
+            raise InputError(f"{path} cannot be written to {target}, which is a folder.")
         require_replaceable(target, source_mark(path), self._protected, options.force)
         if self.classified and target.suffix.lower() not in LAS_SUFFIXES:
             raise InputError(f"{path} would become PLY, which has no classification. Add --laz.")
@@ -264,9 +268,8 @@ class _Run:
                 kitti_file.unlink(missing_ok=True)
         if kitti_file:
             write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
-        if self.options.objects:
-            marks = labelling.predictions["thing"].tobytes()
-            write_bytes(marks_path(target), zlib.compress(marks, 1))
+        if self.search:
+            self.search.note(target, cloud, labelling)
         if self.options.view:
             scene = scene_view(path.name, path_from_page(path, viewer), cloud, labelling)
             write_bytes(viewer, viewer_page(self.model.card, scene, self.model.shape_up(cloud)))

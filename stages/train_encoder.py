@@ -66,9 +66,9 @@ def _journal(job: Job, group: ProcessGroup) -> Journal:
 
 def _trained(job: Job, group: ProcessGroup) -> Backbone:
     settings, device = job.settings, pick_device(job.workdir.device)
-    split = training_split(job.workdir)
+    split = training_split(job.workdir, has_encoder=False)
     if start := starting_model(job.workdir) if settings.init else None:
-        plan = TrainingPlan.of(split, start.options(settings.encoder), start.model.backbone.spec)
+        plan = TrainingPlan.of(split, start.options(settings), start.model.backbone.spec)
     else:
         plan = TrainingPlan.of(split, settings.encoder)
     options, spec, is_whole = plan.options, plan.spec, ENCODERS[plan.options.name].sees_whole_tiles

@@ -28,7 +28,8 @@ def read_scene(workdir: Workdir, name: str) -> Cloud:
     return replace(read_scene_file(path, workdir.remedy("preprocess")), name=name)
 
 
-def training_split(workdir: Workdir) -> TrainingSplit:
+def training_split(workdir: Workdir, has_encoder: bool = True) -> TrainingSplit:
+    """Return the training scenes, for a stage after `train-encoder` or for that one itself."""
     index = SceneIndex.of(workdir)
     scenes = {name: index.counts[name] for name in index.scenes("train")}
     split = TrainingSplit(workdir.settings, scenes, partial(read_scene, workdir))
@@ -40,7 +41,7 @@ def training_split(workdir: Workdir) -> TrainingSplit:
     if workdir.settings.init and split.sparse:
         from stages.artifacts.starting_model import with_completed_labels
 
-        return with_completed_labels(split, workdir)
+        return with_completed_labels(split, workdir, has_encoder)
     return split
 
 

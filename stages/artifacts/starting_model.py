@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from stages.artifacts.checkpoints import load_backbone
 from stages.artifacts.models import open_model
 from stages.artifacts.workdir import Workdir
 from stages.model.card import ModelCard
@@ -13,7 +14,6 @@ from stages.model.continuing import LabelCompletion, StartingModel
 from stages.model.scene_model import SceneModel
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
-from stages.runtime.sampling import evenly_spaced
 from stages.training.scenes import TrainingSplit
 
 TEACHING_SCENES = 20
@@ -39,8 +39,11 @@ def starting_model(workdir: Workdir) -> StartingModel:
     return StartingModel(model, np.where(labels < seen_count, labels, -1))
 
 
-def with_completed_labels(split: TrainingSplit, workdir: Workdir) -> TrainingSplit:
-    """Return a split whose sparse labels the starting model fills in, if the setting allows."""
+def with_completed_labels(
+    split: TrainingSplit, workdir: Workdir, has_encoder: bool
+) -> TrainingSplit:
+    """Return a split whose sparse labels are filled in, if the setting allows: by the starting
+    model, and once the workdir has an encoder, by that."""
     settings = split.settings
     if settings.knowledge != "transductive":
         if sum(split.seen_points.values()) < HOPELESS * sum(
@@ -54,7 +57,9 @@ def with_completed_labels(split: TrainingSplit, workdir: Workdir) -> TrainingSpl
 
     @cache
     def completion() -> LabelCompletion:
-        numbers = evenly_spaced(split.seen_scene_numbers(len(split.scenes)), TEACHING_SCENES)
+        if has_encoder:
+            return LabelCompletion(load_backbone(workdir), None, len(settings.seen_classes))
+        numbers = split.seen_scene_numbers(TEACHING_SCENES)
         clouds = (split.read(split.names[number]) for number in numbers)
         labelled = ((cloud, cloud.labels(settings.seen_classes)) for cloud in clouds)
         return LabelCompletion.fit(starting_model(workdir), labelled, settings)

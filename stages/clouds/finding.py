@@ -4,10 +4,13 @@ import errno
 import glob
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from stages.clouds.formats import FORMATS
+
+OBJECT_COLUMNS = b"object,class,label,points,confidence,"
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,9 @@ def search_clouds(pattern: str, root: Path = Path()) -> Found:
 
     clouds, problems = [], {}
     for path in _matches(pattern, root):
-        is_score = path.name == "per_class.csv" and path.with_name("metrics.json").exists()
-        if path.suffix.lower() in FORMATS and not is_score:
+        if path.suffix.lower() in FORMATS:
             try:
-                if stat.S_ISREG(path.stat().st_mode):
+                if stat.S_ISREG(path.stat().st_mode) and not _is_own_table(path):
                     clouds.append(path)
             except OSError as error:
                 problems[path] = _problem(path, error)
@@ -58,6 +60,16 @@ def search_clouds(pattern: str, root: Path = Path()) -> Found:
             if error.errno not in (errno.ENOTDIR, errno.ELOOP) and not was_file:
                 problems[path] = _problem(path, error)
     return Found(sorted(clouds), sorted(problems.values()))
+
+
+def _is_own_table(path: Path) -> bool:
+    """Return whether a file is a table of scores or of objects, which may lie among clouds."""
+    if path.suffix.lower() != ".csv":
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(len(OBJECT_COLUMNS)) == OBJECT_COLUMNS:
+            return True
+    return path.name == "per_class.csv" and path.with_name("metrics.json").exists()
 
 
 def _matches(pattern: str, root: Path) -> list[Path]:

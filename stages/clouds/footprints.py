@@ -1,7 +1,7 @@
 """Where and when a file was scanned, as far as its header says."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -10,13 +10,14 @@ import laspy
 import numpy as np
 from pyproj import CRS
 
-from stages.clouds.formats import LAS_SUFFIXES
+from stages.clouds.formats import LAS_SUFFIXES, open_cloud
 from stages.clouds.las import read_header
 from stages.clouds.las_crs import read_crs
 from stages.clouds.las_records import read_records
 from stages.clouds.read_options import ReadOptions
 from stages.runtime.errors import InputError, reading
 
+SAMPLED_POINTS = 1_000_000
 MAP_COORDINATE = 1e5
 """A file without a CRS is taken to lie on a map if it is this many metres from its origin."""
 
@@ -55,6 +56,22 @@ def read_footprint(path: Path, options: ReadOptions) -> Footprint | None:
     has_color = "red" in header.point_format.standard_dimension_names
     kind = (*(_code(part.to_wkt()) for part in crs.parts), frame.metres, has_color)
     return Footprint(path, header.point_count, bounds, kind, scanned, header.creation_date)
+
+
+def with_true_bounds(tile: Footprint, options: ReadOptions) -> Footprint:
+    """Return a footprint whose box is that of the file's points, without noise and far strays."""
+    try:
+        chunks = open_cloud(tile.path).clouds(options)
+        xyz = np.concatenate(
+            [c.xyz[c.finite()][:: tile.count // SAMPLED_POINTS + 1] for c in chunks]
+        )
+    except InputError:
+        return tile
+    if not len(xyz):
+        return tile
+    low, high = np.quantile(xyz, [0.001, 0.999], axis=0)
+    xyz = xyz[(abs(xyz - (low + high) / 2) <= 0.55 * (high - low))[:, :2].all(axis=1)]
+    return replace(tile, bounds=np.array([xyz.min(axis=0), xyz.max(axis=0)])) if len(xyz) else tile
 
 
 @cache

@@ -40,7 +40,8 @@ class PointRecords:
         if store and sum(count for _, count, _ in self._chunks) == header.point_count:
             for start, count, form in self._chunks:
                 store.seek(start)
-                store.readinto((array := np.empty(count, form.dtype())).view(np.uint8))
+                array = np.empty(count, form.dtype())
+                store.readinto(array.view(np.uint8).data)
                 yield laspy.ScaleAwarePointRecord(array, form, header.scales, header.offsets)
             return
         self._chunks = []

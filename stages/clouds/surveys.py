@@ -10,14 +10,16 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from stages.clouds.footprints import Footprint, read_footprint
+from stages.clouds.footprints import Footprint, read_footprint, with_true_bounds
 from stages.clouds.read_options import ReadOptions
+from stages.runtime.progress import log
 
 T = TypeVar("T")
-WIDEST_GAP, WIDEST_SEAM = 5.0, 1.0
-"""Tiles adjoin if they are at most this many metres apart, or overlap by at most this many."""
-BUFFER_SHARE = 0.35
-"""Tiles of one campaign may overlap by this share of their area, as buffered ones do."""
+WIDEST_GAP = 5.0
+"""Tiles adjoin if they are at most this many metres apart."""
+SEAM_SHARE, BUFFER_SHARE = 0.1, 0.35
+"""They may overlap by this share of their area, or by this one if their times show one campaign."""
+EMPTY_SHARE = 0.6
 CAMPAIGN_SECONDS = 183 * 86400
 PART_POINTS = 24_000_000
 """A survey of up to this many points is labelled whole, and a larger one in parts of half that."""
@@ -80,11 +82,43 @@ def find_surveys(paths: Sequence[Path], options: ReadOptions) -> list[Survey]:
     tiles = sorted(filter(None, found), key=lambda tile: tile.path.resolve())
     of_path: dict[Path, Survey] = {}
     for alike in _grouped(tiles, lambda tile: tile.kind):
-        for group in _adjoining(alike, SORTING_KEYS):
+        for group in _adjoining(_corrected(alike, options), SORTING_KEYS):
             survey = Survey(tuple(tile.path for tile in group), tuple(group))
             of_path |= dict.fromkeys(survey.paths, survey) if len(group) > 1 else {}
     surveys = (of_path.get(path) or Survey((path,)) for path in paths)
     return list({survey.paths[0]: survey for survey in surveys}.values())
+
+
+def _corrected(tiles: list[Footprint], options: ReadOptions) -> list[Footprint]:
+    """Return the tiles with true bounds for those whose box lies on another and is mostly empty,
+    as one stray point or a stale header makes it."""
+    densities = np.array([t.count / (np.ptp(t.bounds[:, :2], axis=0) + 1).prod() for t in tiles])
+    is_doubted = _links(tiles)[1] & (densities < EMPTY_SHARE * np.quantile(densities, 0.75))
+    return [
+        with_true_bounds(t, options) if doubted else t
+        for t, doubted in zip(tiles, is_doubted, strict=True)
+    ]
+
+
+def _links(tiles: list[Footprint]) -> tuple[sparse.coo_array, np.ndarray]:
+    """Return the graph of the tiles that adjoin or overlap, and a mask of those that cover a
+    place twice."""
+    boxes = np.array([tile.bounds[:, :2] for tile in tiles])
+    times = np.array([tile.scanned for tile in tiles], float)
+    areas, links, is_twice = np.ptp(boxes, axis=1).prod(axis=1), [], np.zeros(len(tiles), bool)
+    for row, box in enumerate(boxes):
+        shared, apart = _overlaps(boxes, box), abs(times - times[row])
+        near = (shared.min(axis=1) >= -WIDEST_GAP) & ~(apart > CAMPAIGN_SECONDS)
+        near[row] = False
+        allowed = np.where(apart <= CAMPAIGN_SECONDS, BUFFER_SHARE, SEAM_SHARE)
+        is_twice[row] = (
+            near & (shared.clip(0).prod(axis=1) > allowed * areas.clip(max=areas[row]))
+        ).any()
+        links += [(row, other) for other in np.flatnonzero(near)]
+    first, second = np.array(links, int).reshape(-1, 2).T
+    return sparse.coo_array(
+        (np.ones(len(first), bool), (first, second)), (len(tiles),) * 2
+    ), is_twice
 
 
 def _adjoining(
@@ -92,20 +126,7 @@ def _adjoining(
 ) -> Iterator[list[Footprint]]:
     """Yield the connected groups of tiles. One that covers a place twice is sorted by the keys, and
     failing those loses the tiles that lie on each other."""
-    boxes = np.array([tile.bounds[:, :2] for tile in tiles])
-    times = np.array([tile.scanned for tile in tiles], float)
-    areas, links, is_twice = np.ptp(boxes, axis=1).prod(axis=1), [], np.zeros(len(tiles), bool)
-    for row, box in enumerate(boxes):
-        shared, apart = _overlaps(boxes, box), abs(times - times[row])
-        near = (shared.min(axis=1) >= -WIDEST_GAP) & ~(apart > CAMPAIGN_SECONDS)
-        near[row], area = False, shared.clip(0).prod(axis=1)
-        is_buffer = (apart <= CAMPAIGN_SECONDS) & (
-            area <= BUFFER_SHARE * np.minimum(areas, areas[row])
-        )
-        is_twice[row] = (near & (shared.min(axis=1) > WIDEST_SEAM) & ~is_buffer).any()
-        links += [(row, other) for other in np.flatnonzero(near)]
-    first, second = np.array(links, int).reshape(-1, 2).T
-    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (len(tiles),) * 2)
+    graph, is_twice = _links(tiles)
     numbers = connected_components(graph, directed=False)[1]
     for rows in _grouped(range(len(tiles)), numbers.item):
         group = [tiles[row] for row in rows]
@@ -114,8 +135,13 @@ def _adjoining(
         elif keys:
             for alike in _grouped(group, keys[0]):
                 yield from _adjoining(alike, keys[1:])
-        elif rest := [tiles[row] for row in rows if not is_twice[row]]:
-            yield from _adjoining(rest, ())
+        else:
+            first, *others = (tiles[row].path for row in rows if is_twice[row])
+            log.info(
+                "%s and %d more lie on each other, so each is labelled alone.", first, len(others)
+            )
+            if rest := [tiles[row] for row in rows if not is_twice[row]]:
+                yield from _adjoining(rest, ())
 
 
 def _overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:

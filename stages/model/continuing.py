@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from stages.clouds.cloud import Cloud
 from stages.config.sections import EncoderSettings
@@ -20,6 +21,7 @@ from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.whole_scenes import sampled_examples, with_shares
 
 NETWORK_SETTINGS = ("name", "widths", "depths", "feature_size", "geometry", "window")
+OF_DATASET = ("voxel_size", "channels")
 EVEN_LABELS = 100
 """This many new labels weigh as much as all that the model has learnt from before."""
 
@@ -30,13 +32,15 @@ class StartingModel:
     labels: np.ndarray
     """The seen class of the new dataset that each of its classes is, or -1."""
 
-    def options(self, asked: EncoderSettings) -> EncoderSettings:
+    def options(self, settings: Settings) -> EncoderSettings:
         """Return the settings with the model's own network. Refuse any that ask for another."""
-        backbone, usual = self.model.backbone, EncoderSettings()
+        backbone, asked, usual = self.model.backbone, settings.encoder, EncoderSettings()
         own = {name: getattr(backbone.options, name) for name in NETWORK_SETTINGS}
         own |= {"voxel_size": backbone.spec.voxel_size, "channels": backbone.spec.channels}
         for name, value in own.items():
-            if getattr(asked, name) not in (value, getattr(usual, name)):
+            given = getattr(asked, name)
+            given = getattr(settings.table, name) if given is None and name in OF_DATASET else given
+            if given not in (value, getattr(usual, name)):
                 raise InputError(
                     f"The model of --init has encoder.{name}={value}, which must stay."
                 )
@@ -61,7 +65,8 @@ class LabelCompletion:
     """The starting model's encoder, under a classifier that has also seen the new labels."""
 
     backbone: Backbone
-    classifier: Classifier
+    classifier: Classifier | None
+    """Without one, the encoder has been trained on the new labels, and its own head decides."""
     class_count: int
 
     @classmethod
@@ -94,7 +99,9 @@ class LabelCompletion:
         found, spec = labels.copy(), self.backbone.spec
         for tile in voxel_tiles(cloud, spec, spec.block_voxels):
             encoded = encode_tile(self.backbone, tile.voxels)
-            scores = self.classifier.outputs(encoded.features, self.class_count).probabilities()
+            scores = softmax(encoded.seen_logits, axis=1)
+            if self.classifier:
+                scores = self.classifier.outputs(encoded.features, self.class_count).probabilities()
             scores += averaged_over(scores, encoded.segments.partition.patches)
             found[tile.rows] = scores.argmax(axis=1)[tile.voxel_of_row]
         return np.where(labels >= 0, labels, found)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -50,7 +51,7 @@ class ObjectFile:
     """The folder in which its checksum is kept."""
 
     @property
-    def is_ours(self) -> bool:
+    def _is_ours(self) -> bool:
         """Whether it is as `write` left it."""
         with suppress(OSError, ValueError):
             return checksum(self.path) in json.loads(self._note.read_bytes())
@@ -60,9 +61,14 @@ class ObjectFile:
         """Refuse a name that is of no known format, or that would cost somebody a file."""
         if self.path.suffix.lower() not in SUFFIXES or self.path.is_dir():
             raise InputError(f"--objects {self.path}: name a file that ends in .gpkg or .csv.")
+        folder = next(filter(Path.exists, self.path.resolve().parents))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(
+                f"--objects {self.path}: {folder} is no folder that can be written to."
+            )
         if self.path.resolve() in map(Path.resolve, clouds):
             raise InputError(f"--objects {self.path} is an input, and is never overwritten.")
-        if self.path.exists() and not (force or self.is_ours):
+        if self.path.exists() and not (force or self._is_ours):
             raise kept(self.path, "exists and has been edited, or was not written for this --out")
 
     def crs_of(self, inputs: Sequence[Path]) -> str | None:

@@ -1,6 +1,5 @@
 """The objects of a whole `predict`: found in its outputs, survey by survey, and numbered from 1."""
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,12 +24,14 @@ from stages.outputs.objects import (
     RIM_CELLS,
     Fragments,
     cell_size,
+    coverage,
     find_fragments,
     join_fragments,
 )
 from stages.outputs.receipts import marks_path
 from stages.runtime.errors import InputError, unknown
 from stages.runtime.spill import spill
+from stages.storage.files import replacing
 
 
 @dataclass
@@ -51,20 +52,24 @@ class ObjectSearch:
         inputs: list[Path],
         out: Path,
         force: bool,
-    ) -> tuple["ObjectSearch", list[Path]]:
-        """Check what is asked for. Return the search, and the inputs without its earlier table."""
+    ) -> "ObjectSearch":
+        """Check what is asked for."""
         card, file = model.card, ObjectFile(Path(path), out)
         if not model.voxel_size:
             raise InputError("--objects is for models of scenes, not of shapes.")
-        if file.is_ours:
-            inputs = [other for other in inputs if other.resolve() != file.path.resolve()]
         file.require_writable(inputs, force)
         labels = []
         for name in names or [name for name in card.names if not is_surface(name)] or card.names:
             if (label := card.label_of(name)) is None:
                 raise unknown("class", name, card.names)
             labels.append(label)
-        return cls(card, labels, model.voxel_size, file, file.crs_of(inputs)), inputs
+        return cls(card, labels, model.voxel_size, file, file.crs_of(inputs))
+
+    def note(self, output: Path, cloud: Cloud, labelling: Labelling) -> None:
+        """Keep what the search will need and an output does not hold."""
+        with replacing(marks_path(output)) as temporary, temporary.open("wb") as file:
+            covered = coverage(cloud, self.voxel_size)
+            np.savez_compressed(file, marks=labelling.predictions["thing"], coverage=covered)
 
     def numbered(
         self, survey: Survey, outputs: Mapping[Path, Path], options: ReadOptions
@@ -74,14 +79,11 @@ class ObjectSearch:
         if not outputs:
             return
         folder, files = self.file.notes, list[Fragments]()
-        boxes = np.array([tile.bounds[:, :2] for tile in survey.tiles]).reshape(-1, 2, 2)
+        covered = sum(_noted(output, "coverage") for output in outputs.values())
+        cell = cell_size(self.voxel_size, *np.asarray(covered))
         with spill(folder) as stored:
             for path, output in outputs.items():
                 cloud, labelling = self._read(output, options)
-                if not files:
-                    own = boxes if len(boxes) else _box(cloud)[None]
-                    count = sum(tile.count for tile in survey.tiles) or len(cloud)
-                    cell = cell_size(self.voxel_size, np.ptp(own, axis=1).prod(axis=1).sum(), count)
                 numbers = np.empty(len(cloud), np.int32)
                 files.append(
                     find_fragments(
@@ -132,12 +134,10 @@ class ObjectSearch:
                 yield replace(cloud, channels={})
 
         cloud = spooled(chunks(), file.count, folder)
-        predictions["thing"] = np.frombuffer(zlib.decompress(marks_path(output).read_bytes()), "u1")
+        predictions["thing"] = _noted(output, "marks")
         return cloud, Labelling(self.card, predictions)
 
 
-def _box(cloud: Cloud) -> np.ndarray:
-    """Return the (2, 2) box of a cloud from above, without its strays."""
-    some = cloud.take(slice(None, None, len(cloud) // 100_000 + 1))
-    xy = some.xyz[some.finite(), :2]
-    return np.quantile(xy, [0.001, 0.999], axis=0) if len(xy) else np.zeros((2, 2))
+def _noted(output: Path, name: str) -> np.ndarray:
+    with np.load(marks_path(output)) as arrays:
+        return arrays[name]

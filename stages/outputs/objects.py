@@ -27,6 +27,8 @@ KEY_BITS = np.array([16, 17, 17, 13])
 is a class and the mark of a whole thing, or 0."""
 KEY_SHIFTS, MARKS = np.array([47, 30, 13, 0]), 256
 RIM_CELLS = 5
+COLUMN = 8
+"""Density is measured in the occupied columns that are this many voxels wide."""
 TOTALS = {
     "label": "first",
     "cells": "sum",
@@ -37,10 +39,22 @@ TOTALS = {
 }
 
 
-def cell_size(voxel_size: float, area: float, points: int) -> float:
-    """Return the least of 1, 2, 4... voxels that bridges the gaps between so many points."""
-    spacing = (area / max(points, 1)) ** 0.5
-    return voxel_size * 2 ** float(np.ceil(np.log2(max(1.25 * spacing / voxel_size, 1))))
+def coverage(cloud: Cloud, voxel_size: float) -> np.ndarray:
+    """Return how many points have a position, and how many columns of the map they lie in."""
+    points, keys = 0, []
+    for start in range(0, len(cloud), CHUNK):
+        chunk = cloud.take(slice(start, start + CHUNK))
+        x, y = (chunk.xyz[chunk.finite(), :2] // (COLUMN * voxel_size)).T.astype(np.int64)
+        points += len(x)
+        keys.append(pd.unique(x * 2**32 + y))
+    return np.array([points, len(pd.unique(np.concatenate(keys)))])
+
+
+def cell_size(voxel_size: float, points: int, columns: int) -> float:
+    """Return the least of 1, 2, 4... voxels that bridges the gaps between points of that
+    `coverage`."""
+    spacing = COLUMN * (columns / max(points, 1)) ** 0.5
+    return voxel_size * 2 ** float(np.ceil(np.log2(max(1.25 * spacing, 1))))
 
 
 @dataclass(frozen=True)
@@ -198,7 +212,9 @@ def _measured(objects: pd.DataFrame, cell: float) -> pd.DataFrame:
         objects["hull"].to_numpy(), cell / 50, join_style="mitre", cap_style="square"
     )
     cover = shapely.buffer(objects["cover"].to_numpy(), cell, join_style="mitre")
-    cover = shapely.simplify(shapely.buffer(cover, -0.99 * cell, join_style="mitre"), cell / 2)
+    cover = shapely.simplify(shapely.buffer(cover, -0.99 * cell, join_style="mitre"), cell / 1000)
+    # Where a ring starts depends on the files, and would change what is simplified.
+    cover = shapely.simplify(shapely.normalize(cover), cell / 2)
     footprints = shapely.buffer(shapely.intersection(shapely.make_valid(cover), hulls), 0)
     corners = shapely.get_coordinates(shapely.oriented_envelope(hulls)).reshape(-1, 5, 2)[:, :4]
     sides = np.diff(corners[:, :3], axis=1)

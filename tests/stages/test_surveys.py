@@ -199,3 +199,15 @@ def test_no_object_gives_an_empty_layer(model):
         *command, "--units", "m", "--up", "z", "--object-classes", "ceiling", "--objects", "o.gpkg"
     )
     assert len(objects("o.gpkg")[1]) == laspy.read("out/a.laz").object.max() == 0
+
+
+def test_a_tile_with_a_stray_point_and_colour_of_another_depth_changes_nothing(model, whole):
+    path = write_tiles("tiles")[3]
+    las = laspy.read(path)
+    las.red, las.green, las.blue = las.red // 257, las.green // 257, las.blue // 257
+    las.points = las.points[np.append(np.arange(len(las)), 0)]
+    las.X[-1], las.Y[-1], las.classification[-1] = las.X[0] - 900_000, las.Y[0] - 900_000, 7
+    las.write(path)
+    command = ["predict", "tiles", "--model", model, "--out", "out", "--objects", "o.csv", "--json"]
+    assert e3dpc(*command).json["objects"] == whole[2]
+    assert np.array_equal(laspy.read("out/3.laz").label[:-1], whole[0].label[QUARTERS == 3])

@@ -51,7 +51,10 @@ def test_training_starts_from_the_models_weights_and_follows_its_file(model):
 
 
 def test_one_label_in_fifty_teaches_a_new_class(model):
-    flags = [*survey(0.02), "--init", model, *SHORT]
+    flags = [*survey(0.02), "--init", shutil.copy(model, "m.e3dpc"), *SHORT]
+    e3dpc("preprocess", *flags)
+    e3dpc("train-encoder", *flags)
+    Path("m.e3dpc").unlink()
     result = e3dpc("run", *flags, "--json").json
     assert result["setting"] == "transductive"
     assert min(result["iou"][name] for name in ("wall", "floor", "sofa")) > 0.5
