@@ -39,7 +39,7 @@ def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.
 
 def _in_space(points: np.ndarray) -> np.ndarray:
     xyz = np.zeros((len(points), 3))
-    xyz[:, : points.shape[1]] = points
+    xyz[:, : points.shape[1]] = np.asarray_chkfinite(points)  # The loops below rely on it.
     return xyz
 
 

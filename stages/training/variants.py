@@ -127,7 +127,7 @@ def _on_other_land(
 
     What lies on the ground follows it. What stands on it keeps its shape, and is only lifted.
     """
-    xyz, strength = place.xyz.copy(), reach * max(rng.uniform(-0.3, 1), 0) ** 1.5
+    xyz, strength = place.xyz.copy(), reach * max(rng.uniform(-0.3, 1), 0)
     if strength < LEAST_RELIEF:
         return xyz, place.rows
     xy, heights, things = xyz[:, :2], place.heights, place.things
@@ -171,8 +171,9 @@ def _crags(xy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return the (N,) heights of steep, rough outcrops, which a ground filter takes for objects."""
     rise = _waves(xy, rng.uniform(50, 250), rng)
     rise = (rise - np.quantile(rise, rng.uniform(0.4, 0.8))).clip(0) * rng.uniform(1, 4)
-    rough = sum(_waves(xy, length, rng) * rng.uniform(0.2, 0.8) for length in (30, 12, 5))
-    return rise / (1 + rise / rng.uniform(40, 200)) + rough * np.tanh(rise / 4)
+    rough = sum(_waves(xy, length, rng) * rng.uniform(0.1, 0.7) for length in (30, 12, 5))
+    top = rng.uniform(10, 80)
+    return top * np.tanh(rise / top) + rough * np.tanh(rise / 4)
 
 
 def _waves(xy: np.ndarray, length: float, rng: np.random.Generator) -> np.ndarray:
@@ -200,7 +201,7 @@ def _through_another_sensor(
     if "intensity" in channels:
         zero, unit = ranges["intensity"]
         relative = np.nan_to_num((channels["intensity"] - zero) / unit).clip(0, 100)
-        gains = rng.normal(0, 0.4 * reach, labels.max() + 1)[labels]
+        gains = rng.normal(0, 0.6 * reach, labels.max() + 1)[labels]
         gains += rng.normal(0, 0.3 * reach * rng.random(), len(labels))
         channels["intensity"] = relative ** np.exp(rng.normal(0, 0.3)) * np.exp(gains)[:, None]
     return replace(cloud, channels=channels)
