@@ -238,11 +238,13 @@ class _Run:
         predictions = scratch_array((len(part.cloud),), PREDICTION, scratch)
         title = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
         with progress(title, len(part.cloud)) as advance:
-            fit = model.predict(part.cloud, predictions, advance, part.scope).fit
+            found = model.predict(part.cloud, predictions, advance, part.scope)
         for path, (file, rows) in part.files.items():
             with self._failing([path]):
                 labelling = Labelling(model.card, predictions[rows], self.options.min_confidence)
-                self._write(file, part.cloud.take(rows), labelling)
+                self._write(file, cloud := part.cloud.take(rows), labelling)
+                if self.search:
+                    self.search.note(self.targets[path], cloud, labelling, found.voxel_size)
                 unlabelled, *counts = labelling.counts()
                 self.summaries[path] = {
                     "input": str(path),
@@ -250,7 +252,7 @@ class _Run:
                     "points": file.count,
                     "unlabelled": unlabelled,
                     "classes": dict(zip(model.card.names, counts, strict=True)),
-                    "fit": fit,
+                    "fit": found.fit,
                     "neighbours": neighbours,
                 }
                 receipts.keep(path, self.targets[path], self.summaries[path])
@@ -268,8 +270,6 @@ class _Run:
                 kitti_file.unlink(missing_ok=True)
         if kitti_file:
             write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
-        if self.search:
-            self.search.note(target, cloud, labelling)
         if self.options.view:
             scene = scene_view(path.name, path_from_page(path, viewer), cloud, labelling)
             write_bytes(viewer, viewer_page(self.model.card, scene, self.model.shape_up(cloud)))

@@ -27,10 +27,10 @@ LEAST_VOXELS = 6
 TOUCH_COST, OVERHANG_COST = 0.25, 2.0
 """What a group's log fit loses for each link of a voxel to what is beside it, and above it."""
 SIZE_SLACK = 0.1
-LEAST_FIT, LEAST_PART = 0.4, 0.05
+LEAST_FIT, LEAST_PART = 0.55, 0.05
 FROM_ABOVE = 0.25
 """Metres. Scans with coarser voxels show things whole, so any other find is a false one."""
-CLICKED_HEIGHTS, CLICKED_SPREAD = (4, 8, 16, 32), 0.2
+CLICKED_HEIGHTS, CLICKED_SPREAD = (4, 8, 16, 32), 0.12
 
 
 @dataclass(frozen=True)
@@ -106,14 +106,16 @@ def specks(tile: SegmentedTile, is_own: np.ndarray, description: Description) ->
 
 def clicked_sizes(tile: SegmentedTile, voxels: Sequence[int]) -> np.ndarray:
     """Return the (K, 3) sizes of the free-standing things that voxels are part of, or NaN."""
-    sizes, best = np.full((len(voxels), 3), np.nan, np.float32), np.full(len(voxels), 0.5)
+    sizes, best = np.full((len(voxels), 3), np.nan, np.float32), np.full(len(voxels), 0.35)
     for height in CLICKED_HEIGHTS:
+        is_open = np.isnan(sizes[:, 0])  # More headroom only joins a thing to its surroundings.
         for groups in _groups(tile, height / 2, HEADROOM * height):
             numbers = np.full(len(tile.voxels), -1)
             numbers[groups.rows] = groups.numbers
             own = numbers[list(voxels)]
             # Of groups that stand equally free, the first is the most finely parted.
-            better = (own >= 0) & (groups.freedom[own] > best + 0.15)
+            better = is_open & (own >= 0) & (groups.freedom[own] > best + 0.15)
+            better &= ~(groups.sizes[0, own] > 1.6 * sizes[:, 0])
             sizes[better], best[better] = groups.sizes.T[own[better]], groups.freedom[own[better]]
     return sizes
 
@@ -127,12 +129,12 @@ def description_of(sizes: np.ndarray) -> Description:
         if len(known)
         else known
     )
-    if len(usual) < max(2, 0.6 * len(sizes)):
+    if len(usual) < max(2, 0.5 * len(sizes)):
         return Description()
-    least, most = (
-        usual.min(axis=0) * (1 - CLICKED_SPREAD / 2),
-        usual.max(axis=0) * (1 + CLICKED_SPREAD),
-    )
+    least, most = np.quantile(usual, [0.2, 0.8], axis=0) * [
+        [1 - CLICKED_SPREAD],
+        [1 + CLICKED_SPREAD],
+    ]
     length, width, height = zip(least.tolist(), most.tolist(), strict=True)
     return Description(length=length, width=width, height=height, above_floor=(0, height[1]))
 

@@ -35,3 +35,5 @@ class CloudPrediction:
     """(N,) PREDICTION records."""
     fit: float | None = None
     """From 0 to 1, how much the cloud is like the model's training data, if that was measured."""
+    voxel_size: float = 0.0
+    """In metres, or 0 for a shape."""

@@ -131,7 +131,8 @@ class SceneModel:
             if advance:
                 advance(len(tile.rows))
         is_measured = points and self._fit_test
-        return CloudPrediction(predictions, as_fit(misfit / points) if is_measured else None)
+        fit = as_fit(misfit / points) if is_measured else None
+        return CloudPrediction(predictions, fit, self.voxel_size)
 
     def tiles(
         self,
@@ -208,7 +209,12 @@ class SceneModel:
         if self._things:
             novelty = normal_scores(uncertainty)
             scores, predictions["thing"] = with_whole_things(
-                scores, tile.encoded.segments, self._things, novelty, is_clicked
+                scores,
+                tile.encoded.segments,
+                self._things,
+                novelty,
+                is_clicked,
+                self.card.seen_count,
             )
         predictions["label"] = scores.argmax(axis=1)
         positive = scores.clip(1e-9)

@@ -88,7 +88,7 @@ class SightModel:
                 predictions[tile.rows] = decided[tile.voxel_of_row]
             if advance:
                 advance(len(tile.rows))
-        return CloudPrediction(predictions)
+        return CloudPrediction(predictions, voxel_size=spec.voxel_size)
 
     def _decide(self, contenders: Contenders, probabilities: np.ndarray) -> np.ndarray:
         """Return (R,) PREDICTION records, from the contenders' (R, K) probabilities."""

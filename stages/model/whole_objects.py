@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stages.config.description import Description
-from stages.evidence.things import LEAST_FIT, is_thing, specks, whole_things
+from stages.evidence.things import FROM_ABOVE, LEAST_FIT, is_thing, specks, whole_things
 from stages.geometry.partition import SegmentedTile
 
 NEUTRAL_NOVELTY, NOVELTY_SLOPE = 1.3, 1.5
@@ -18,6 +18,7 @@ def with_whole_things(
     things: Mapping[int, Description],
     novelty: np.ndarray,
     is_fixed: np.ndarray,
+    seen_count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (V, classes) scores in which those classes have whole objects and no specks, and
     the (V,) marks of those objects.
@@ -26,6 +27,9 @@ def with_whole_things(
     as the class. The voxels of `is_fixed` have been clicked, and keep their labels.
     """
     strangeness = np.exp(NOVELTY_SLOPE * (novelty - NEUTRAL_NOVELTY).clip(max=0))
+    # Seen from nearby and in part, a size says less than another class's description does.
+    is_claimed = (scores.argmax(axis=1) >= seen_count) & (tile.voxel_size < FROM_ABOVE)
+    strangeness[is_claimed] = 0
     best, marks = np.zeros(len(scores), np.float32), np.zeros(len(scores), np.uint8)
     scores = scores.clip(1e-9)
     scores /= scores.sum(axis=1, keepdims=True)
@@ -37,7 +41,7 @@ def with_whole_things(
         support = np.maximum(strangeness, is_own) - VETO * (is_fixed & ~is_own)
         found = whole_things(tile, description, is_own, support)
         scores[found.is_false & ~is_fixed, label] = 0
-        rows = np.flatnonzero(found.fit > best)
+        rows = np.flatnonzero((found.fit > best) & (is_own | ~is_claimed))
         scores[rows, label] += found.fit[rows] / LEAST_FIT * scores[rows].sum(axis=1)
         best[rows], marks[rows] = found.fit[rows], found.marks[rows]
     return scores, marks

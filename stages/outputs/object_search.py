@@ -13,7 +13,7 @@ from stages.clouds.read_options import ReadOptions
 from stages.clouds.source import CHUNK
 from stages.clouds.spool import scratch_array, spooled
 from stages.clouds.surveys import Survey
-from stages.config.library import is_surface
+from stages.config.library import is_surface, look_up
 from stages.model.card import ModelCard
 from stages.model.prediction import PREDICTION
 from stages.model.protocol import Model
@@ -23,7 +23,7 @@ from stages.outputs.objects import (
     NO_OBJECT,
     RIM_CELLS,
     Fragments,
-    cell_size,
+    Grid,
     coverage,
     find_fragments,
     join_fragments,
@@ -33,12 +33,13 @@ from stages.runtime.errors import InputError, unknown
 from stages.runtime.spill import spill
 from stages.storage.files import replacing
 
+SPECK_SHARE = 0.5
+
 
 @dataclass
 class ObjectSearch:
     card: ModelCard
     labels: list[int]
-    voxel_size: float
     file: ObjectFile
     crs: str | None
     tables: list[pd.DataFrame] = field(default_factory=list)
@@ -63,13 +64,19 @@ class ObjectSearch:
             if (label := card.label_of(name)) is None:
                 raise unknown("class", name, card.names)
             labels.append(label)
-        return cls(card, labels, model.voxel_size, file, file.crs_of(inputs))
+        return cls(card, labels, file, file.crs_of(inputs))
 
-    def note(self, output: Path, cloud: Cloud, labelling: Labelling) -> None:
+    @property
+    def _least_lengths(self) -> np.ndarray:
+        """For each class, the metres below which the library takes an object for a speck."""
+        lengths = [known and known.description.length for known in map(look_up, self.card.names)]
+        return np.array([SPECK_SHARE * bounds[0] if bounds else 0 for bounds in lengths])
+
+    def note(self, output: Path, cloud: Cloud, labelling: Labelling, voxel_size: float) -> None:
         """Keep what the search will need and an output does not hold."""
         with replacing(marks_path(output)) as temporary, temporary.open("wb") as file:
-            covered = coverage(cloud, self.voxel_size)
-            np.savez_compressed(file, marks=labelling.predictions["thing"], coverage=covered)
+            marks, covered = labelling.predictions["thing"], coverage(cloud, voxel_size)
+            np.savez_compressed(file, marks=marks, coverage=covered, voxel_size=voxel_size)
 
     def numbered(
         self, survey: Survey, outputs: Mapping[Path, Path], options: ReadOptions
@@ -80,7 +87,8 @@ class ObjectSearch:
             return
         folder, files = self.file.notes, list[Fragments]()
         covered = sum(_noted(output, "coverage") for output in outputs.values())
-        cell = cell_size(self.voxel_size, *np.asarray(covered))
+        voxel_size = max(float(_noted(output, "voxel_size")) for output in outputs.values())
+        grid = Grid.of(voxel_size, *np.asarray(covered))
         with spill(folder) as stored:
             for path, output in outputs.items():
                 cloud, labelling = self._read(output, options)
@@ -90,13 +98,13 @@ class ObjectSearch:
                         cloud,
                         labelling,
                         self.labels,
-                        cell,
-                        survey.beside(path, RIM_CELLS * cell),
+                        grid,
+                        survey.beside(path, RIM_CELLS * grid.cell),
                         numbers,
                     )
                 )
                 stored.append(numbers)
-            objects, rows = join_fragments(files, cell)
+            objects, rows = join_fragments(files, grid, self._least_lengths)
             first = 1 + sum(map(len, self.tables))
             labels = objects["label"].to_numpy(int)
             named = {

@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
+from stages.evidence.things import FROM_ABOVE
 from stages.geometry.occupancy import CELL, components
 from stages.outputs.labelling import Labelling
 
@@ -50,11 +51,31 @@ def coverage(cloud: Cloud, voxel_size: float) -> np.ndarray:
     return np.array([points, len(pd.unique(np.concatenate(keys)))])
 
 
-def cell_size(voxel_size: float, points: int, columns: int) -> float:
-    """Return the least of 1, 2, 4... voxels that bridges the gaps between points of that
-    `coverage`."""
-    spacing = COLUMN * (columns / max(points, 1)) ** 0.5
-    return voxel_size * 2 ** float(np.ceil(np.log2(max(1.25 * spacing, 1))))
+@dataclass(frozen=True)
+class Grid:
+    cell: float
+    """In metres."""
+    is_from_above: bool
+    """Whether height is left out of touching. Seen from above, walls are too sparse to join a
+    building's roofs."""
+
+    @classmethod
+    def of(cls, voxel_size: float, points: int, columns: int) -> "Grid":
+        """Return a grid of 1, 2, 4... voxels that bridges the gaps in that `coverage`."""
+        spacing = COLUMN * (columns / max(points, 1)) ** 0.5
+        cell = voxel_size * 2 ** float(np.ceil(np.log2(max(1.25 * spacing, 1))))
+        return cls(cell, voxel_size >= FROM_ABOVE)
+
+    def touching(self, cells: np.ndarray) -> np.ndarray:
+        """Return the (C,) connected groups of (C, 4) cells, each a kind and x, y and z."""
+        if not len(cells):
+            return np.empty(0, np.int32)
+        # The mark keeps a whole thing from its neighbours, so wider gaps within it can be bridged.
+        places = cells[:, 1:] >> (cells[:, :1] % MARKS > 0)
+        places[:, 2] *= not self.is_from_above
+        kinds = np.unique(cells[:, 0], return_inverse=True)[1]
+        places[:, 2] += kinds * (np.ptp(places[:, 2]) + 2)
+        return components(places * CELL)
 
 
 @dataclass(frozen=True)
@@ -69,12 +90,13 @@ def find_fragments(
     cloud: Cloud,
     labelling: Labelling,
     labels: Sequence[int],
-    cell: float,
+    grid: Grid,
     others: np.ndarray,
     out: np.ndarray,
 ) -> Fragments:
     """Return a file's fragments of those classes, and write each point's, or -1, into `out`.
     `others` has the (F, 2, 2) boxes of the files around it."""
+    cell = grid.cell
     some = cloud.take(slice(None, None, len(cloud) // 1000 + 1))
     middle = (
         np.median(some.xyz[some.finite()], axis=0) // cell if some.finite().any() else np.zeros(3)
@@ -95,7 +117,7 @@ def find_fragments(
 
     keys = np.unique(np.concatenate([np.unique(own) for _, own in keyed()]))
     cells = (keys[:, None] >> KEY_SHIFTS & 2**KEY_BITS - 1) + corner
-    of_cell, parts = _touching(cells), []
+    of_cell, parts = grid.touching(cells), []
     out[:] = -1
     for rows, own in keyed():
         out[rows] = numbers = of_cell[np.searchsorted(keys, own)]
@@ -126,7 +148,7 @@ def find_fragments(
 
 
 def join_fragments(
-    files: Sequence[Fragments], cell: float
+    files: Sequence[Fragments], grid: Grid, least_lengths: np.ndarray
 ) -> tuple[pd.DataFrame, list[np.ndarray]]:
     """Return a survey's objects, and for each file each fragment's row among them, or -1."""
     starts = np.cumsum([0, *(len(own.table) for own in files)])
@@ -135,7 +157,7 @@ def join_fragments(
     )
     # Each group of touching rim cells is one more node, which is linked to their fragments.
     nodes = starts[-1] + len(rim)
-    links = (np.ones(len(rim), bool), (rim[:, 4], starts[-1] + _touching(rim[:, :4])))
+    links = (np.ones(len(rim), bool), (rim[:, 4], starts[-1] + grid.touching(rim[:, :4])))
     groups = connected_components(sparse.coo_array(links, (nodes, nodes)), directed=False)[1]
     groups = groups[: starts[-1]]
     fragments = pd.concat([own.table.assign(file=n) for n, own in enumerate(files)])
@@ -143,18 +165,9 @@ def join_fragments(
     objects = objects[(objects["cells"] >= LEAST_CELLS) & (objects["points"] >= LEAST_POINTS)]
     west, south = shapely.bounds(objects["hull"].to_numpy())[:, :2].T
     objects = objects.iloc[np.lexsort((objects["z_min"], south, west, objects["label"]))]
-    return _measured(objects, cell), np.split(objects.index.get_indexer(groups), starts[1:-1])
-
-
-def _touching(cells: np.ndarray) -> np.ndarray:
-    """Return the (C,) connected groups of (C, 4) cells, each a kind and x, y and z."""
-    if not len(cells):
-        return np.empty(0, np.int32)
-    # The mark keeps a whole thing from its neighbours, so wider gaps within it can be bridged.
-    places = cells[:, 1:] >> (cells[:, :1] % MARKS > 0)
-    kinds = np.unique(cells[:, 0], return_inverse=True)[1]
-    places[:, 2] += kinds * (np.ptp(places[:, 2]) + 2)
-    return components(places * CELL)
+    objects = _measured(objects, grid.cell)
+    objects = objects[objects["length"] >= least_lengths[objects["label"].to_numpy(int)]]
+    return objects, np.split(objects.index.get_indexer(groups), starts[1:-1])
 
 
 def _hulls(xy: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -214,7 +227,7 @@ def _measured(objects: pd.DataFrame, cell: float) -> pd.DataFrame:
     cover = shapely.buffer(objects["cover"].to_numpy(), cell, join_style="mitre")
     cover = shapely.simplify(shapely.buffer(cover, -0.99 * cell, join_style="mitre"), cell / 1000)
     # Where a ring starts depends on the files, and would change what is simplified.
-    cover = shapely.simplify(shapely.normalize(cover), cell / 2)
+    cover = shapely.simplify(shapely.normalize(cover), 0.75 * cell)
     footprints = shapely.buffer(shapely.intersection(shapely.make_valid(cover), hulls), 0)
     corners = shapely.get_coordinates(shapely.oriented_envelope(hulls)).reshape(-1, 5, 2)[:, :4]
     sides = np.diff(corners[:, :3], axis=1)

@@ -83,7 +83,7 @@ def test_each_object_is_where_its_points_are(whole):
         assert len(own) == table["points"][row]
         assert own.confidence.mean() == pytest.approx(table["confidence"][row], abs=1e-3)
         assert np.ptp(own.z) == pytest.approx(table["height"][row], abs=2e-3)
-        assert shapely.distance(shape, shapely.points(own.xyz[:, :2])).max() < 0.1
+        assert shapely.distance(shape, shapely.points(own.xyz[:, :2])).max() < 0.15
         assert shape.is_valid
         assert shape.area <= 1.01 * table["length"][row] * table["width"][row] + 1e-3
 

@@ -33,7 +33,9 @@ def street():
 def decided(tile, is_car, novelty=2.0, is_fixed=None):
     scores = np.where(is_car[:, None], [0.2, 0.8], [0.9, 0.1])
     fixed = np.zeros_like(is_car) if is_fixed is None else is_fixed
-    scores, marks = with_whole_things(scores, tile, {1: CAR}, np.full(len(is_car), novelty), fixed)
+    scores, marks = with_whole_things(
+        scores, tile, {1: CAR}, np.full(len(is_car), novelty), fixed, 1
+    )
     return scores.argmax(axis=1) == 1, marks
 
 
