@@ -65,7 +65,7 @@ class EncoderSettings(Levels, Training):
     """`pyramid`, or one of the paper's: `convpoint`, `fkaconv` or `kpconv`."""
     steps: PositiveInt | None = None  # type: ignore[assignment]
     """The number of optimisation steps. By default it is 1,500 for up to a million training voxels,
-    and grows with the root of their number to 30,000. With `init`, it is a third of that."""
+    and grows with the root of their number to 30,000. With `init`, it is a fifth of that."""
     learning_rate: PositiveFloat = 6e-3
     optimizer: Literal["adam", "muon", "sgd"] = "muon"
     weight_decay: NonNegativeFloat = 0.05

@@ -7,21 +7,22 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from stages.clouds.cloud import Cloud
+from stages.clouds.cloud import CHANNEL_WIDTHS, Cloud
 from stages.config.sections import EncoderSettings
 from stages.config.settings import Settings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import encode_tile
 from stages.evidence.examples import Examples
 from stages.geometry.segments import averaged_over
-from stages.geometry.voxels import voxel_tiles
+from stages.geometry.terrain import TERRAIN_INPUTS
+from stages.geometry.voxels import GEOMETRY_INPUTS, InputSpec, voxel_tiles
 from stages.model.scene_model import SceneModel
 from stages.runtime.errors import InputError
 from stages.zero_shot.classifier import Classifier
 from stages.zero_shot.whole_scenes import sampled_examples, with_shares
 
 NETWORK_SETTINGS = ("name", "widths", "depths", "feature_size", "geometry", "window")
-OF_DATASET = ("voxel_size", "channels")
+FIRST_LAYER = "stem.0.0.weight"
 EVEN_LABELS = 100
 """This many new labels weigh as much as all that the model has learnt from before."""
 
@@ -36,11 +37,10 @@ class StartingModel:
         """Return the settings with the model's own network. Refuse any that ask for another."""
         backbone, asked, usual = self.model.backbone, settings.encoder, EncoderSettings()
         own = {name: getattr(backbone.options, name) for name in NETWORK_SETTINGS}
-        own |= {"voxel_size": backbone.spec.voxel_size, "channels": backbone.spec.channels}
+        own["voxel_size"] = backbone.spec.voxel_size
+        stated = dict(asked) | {"voxel_size": asked.voxel_size or settings.table.voxel_size}
         for name, value in own.items():
-            given = getattr(asked, name)
-            given = getattr(settings.table, name) if given is None and name in OF_DATASET else given
-            if given not in (value, getattr(usual, name)):
+            if stated[name] not in (value, getattr(usual, name)):
                 raise InputError(
                     f"The model of --init has encoder.{name}={value}, which must stay."
                 )
@@ -50,7 +50,10 @@ class StartingModel:
     def copy_into(self, backbone: Backbone) -> None:
         """Give a new backbone the encoder's weights, and the head's for the classes that stay."""
         old = self.model.backbone
-        backbone.encoder.load_state_dict(old.encoder.state_dict())
+        weights = old.encoder.state_dict()
+        if backbone.spec.channels != old.spec.channels:
+            weights[FIRST_LAYER] = _for_inputs(weights[FIRST_LAYER], old.spec, backbone.spec)
+        backbone.encoder.load_state_dict(weights)
         if isinstance(head := backbone.head, torch.nn.Linear) and isinstance(old.head, type(head)):
             for before, label in enumerate(self.labels[: old.seen_count].tolist()):
                 if label >= 0:
@@ -58,6 +61,15 @@ class StartingModel:
                         old.head.weight[before],
                         old.head.bias[before],
                     )
+
+
+def _for_inputs(weights: torch.Tensor, old: InputSpec, new: InputSpec) -> torch.Tensor:
+    """Return a layer's (F, I) weights for other channels. A new one has no effect at first."""
+    parts = [weights[:, :GEOMETRY_INPUTS]]
+    for name in new.channels:
+        blank = weights.new_zeros(len(weights), CHANNEL_WIDTHS[name] + 1)
+        parts.append(weights[:, old.columns(name)] if name in old.channels else blank)
+    return torch.cat([*parts, weights[:, old.width - TERRAIN_INPUTS * old.relief :]], dim=1)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What the encoder's training takes from the data where the settings leave it open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from stages.training.variants import reach_of
 
 SURVEYED_SCENES = 9
 LEAST_STEPS, MOST_STEPS, SMALL_DATASET = 1500, 30_000, 1_000_000
-CONTINUED_SHARE = 1 / 3
+CONTINUED_SHARE = 0.2
 VARIATION = (0.25, 0.75)
 VARIANT_VOXELS, VARIANT_USES = 16_000, 6
 """A variant has about this many voxels, and training draws each of them about this often."""
@@ -34,9 +34,11 @@ class TrainingPlan:
     ) -> "TrainingPlan":
         """Plan a training from nothing, or from a model with the `given` inputs."""
         numbers = split.seen_scene_numbers(SURVEYED_SCENES)
-        voxel_size, channels = (
-            (given.voxel_size, given.channels) if given else _inputs(split, numbers)
-        )
+        voxel_size, channels = _inputs(split, numbers)
+        if given:
+            # Only the pyramid can take other channels than it was trained with.
+            given = replace(given, channels=channels) if options.name == "pyramid" else given
+            voxel_size = given.voxel_size
         variation = options.variation
         if variation is None:
             variation = round(float(np.interp(reach_of(voxel_size), [0, 1], VARIATION)), 2)

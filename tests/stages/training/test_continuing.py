@@ -3,13 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
 from stages.artifacts.scenes import training_split
 from stages.artifacts.workdir import Workdir
 from stages.storage.checkpoint import Checkpoint
 from stages.training import plan
-from tests.helpers import DEMO_IDS, e3dpc, refused, room, sets, states, write_room
+from tests.helpers import DEMO_IDS, TINY, e3dpc, refused, room, sets, states, write_room
 
 SHORT = sets(
     "encoder={steps: 12, points_per_step: 2048, learning_rate: 0.001, bank_per_class: 200}"
@@ -48,6 +49,16 @@ def test_training_starts_from_the_models_weights_and_follows_its_file(model):
         )
     Path("m.e3dpc").touch()
     assert states("w")["train-encoder"] == "stale"
+
+
+def test_a_model_can_gain_a_channel_and_starts_as_it_was(small_rooms):
+    plain = ["--dataset", small_rooms, *TINY, *sets("encoder.voxel_size=0.2")]
+    e3dpc("run", *plain, "--workdir", "grey", *sets("encoder.channels=[]"))
+    slowly = sets("encoder={steps: 1, learning_rate: 1.0e-9}")
+    e3dpc("run", *plain, "--workdir", "w", "--init", "grey", *slowly)
+    paths = (Path(name, "encoder/checkpoint.safetensors") for name in ("grey", "w"))
+    old, new = (Checkpoint.load(path).tensors["encoder.stem.0.0.weight"] for path in paths)
+    assert new.allclose(torch.cat([old[:, :11], torch.zeros(24, 4), old[:, 11:]], 1), atol=1e-6)
 
 
 def test_one_label_in_fifty_teaches_a_new_class(model):
