@@ -55,5 +55,13 @@ def _work(job: Job) -> None:
         trainer = DecoderTrainer(
             generator.decoder, features, real.labels, compositions.of_bank, seen_count, options
         )
-        train(trainer, trainer.losses, options, settings.seed, "decoder", job.training_folders)
+        train(
+            trainer,
+            trainer.losses,
+            options,
+            settings.seed,
+            "decoder",
+            job.training_folders,
+            is_small=True,
+        )
     generator.checkpoint().save(job.out / checkpoint.FILE_NAME)

@@ -54,16 +54,19 @@ def train(
     draw: Draw | None = None,
     group: ProcessGroup = ALONE,
     parts: int = 1,
+    is_small: bool = False,
 ) -> None:
     """Minimise a network's losses. `name` is the section of the settings that `options` are.
 
     A step may have several `parts`, each with a batch and a thread of its own. That uses CPUs far
     better than sharing each small operation does. Such a network must not use torch's randomness.
+    A step that `is_small` gains nothing from a second CPU, and would wait for a busy one.
     """
     device = next(network.parameters()).device
     optimizers = make_optimizers(network, options)
     saved = folders.scratch / f"{name}.pt" if folders else None
     start, curve = _restore(saved, network, optimizers) if saved and saved.exists() else (0, [])
+    threads = 1 if is_small else max(granted_cpus() // parts, 1)
     last_save = time.monotonic()
     steps = range(start, options.steps)
     network.train()
@@ -72,7 +75,7 @@ def train(
         progress(name, options.steps, start) as advance,
         event_log(folders.logs if folders and group.is_leader else None, start) as record,
         closing(_batches(draw, seed, steps, group.rank, device, parts)) as batches,
-        torch_threads(max(granted_cpus() // parts, 1)) if parts > 1 else nullcontext(),
+        torch_threads(min(threads, torch.get_num_threads())),
     ):
         for step, batch in zip(steps, batches, strict=True):
             if parts > 1 and step == max(math.ceil(OWN_STATISTICS * options.steps), start):

@@ -20,6 +20,7 @@ from stages.training.loop import train
 
 FADING = 0.3
 NOISE_ROWS = 4096
+SMALL_BATCH = 1024
 ROWS_AT_ONCE = 2048
 
 
@@ -173,7 +174,15 @@ class Classifier(StandardisedMLP):
             logits = classifier(features, noise[torch.randint_like(rows, NOISE_ROWS)])
             return {"cross-entropy": nn.functional.cross_entropy(logits, targets[rows])}
 
-        train(classifier.to(device), losses, options, seed, "classifier", folders)
+        train(
+            classifier.to(device),
+            losses,
+            options,
+            seed,
+            "classifier",
+            folders,
+            is_small=options.batch_size <= SMALL_BATCH,
+        )
         return classifier
 
     def outputs(self, features: VoxelFeatures | np.ndarray, class_count: int) -> ClassifierOutputs:
