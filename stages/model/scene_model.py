@@ -51,7 +51,7 @@ from stages.zero_shot.fusion import likelihood_ratio
 from stages.zero_shot.novelty_calibration import NoveltyCalibration
 
 R = TypeVar("R")
-TESTED_TILES, TILES_BETWEEN_RELEASES = 3, 5
+TESTED_TILES, TILES_BETWEEN_RELEASES = 3, 12
 LEAST_SCORE = 1e-4
 """No class is so unlikely that a click cannot raise it."""
 NETWORKS: tuple[Kind, ...] = ("encoder", "classifier", "calibration")
@@ -167,8 +167,6 @@ class SceneModel:
         # The vision model and the paper's encoders keep every CPU busy with a single tile.
         is_shared = len(makers) > 1 and not viewer and self.backbone.encoder.sees_whole_tiles
         threads = tiles_at_once() if is_shared else 0
-        if len(makers) > TILES_BETWEEN_RELEASES:
-            release_freed_memory()
         with torch_threads(1) if threads else nullcontext():
             yield from ahead(work, makers, threads)
 

@@ -22,11 +22,19 @@ def _helpers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(granted_cpus() - 1, 1))
 
 
+def _offer(work: Callable[[], R]) -> Future[R]:
+    """Offer work to the helpers. If it is cancelled, their queue lets go of its arrays at once."""
+    held = [work]
+    offered = _helpers().submit(lambda: held[0]())
+    offered.add_done_callback(lambda _: held.clear())
+    return offered
+
+
 @contextmanager
 def in_background(work: Callable[[], R]) -> Iterator[Callable[[], R]]:
     """Do `work` on a spare CPU during the block, or else after it. Yield a function that
     returns its result."""
-    offered = _helpers().submit(work) if granted_cpus() > 1 else None
+    offered = _offer(work) if granted_cpus() > 1 else None
 
     @cache
     def result() -> R:
@@ -45,7 +53,7 @@ def threaded(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         for place in places:
             results[place] = work(listed[place])
 
-    offers = [_helpers().submit(take_turns) for _ in range(min(granted_cpus(), len(listed)) - 1)]
+    offers = [_offer(take_turns) for _ in range(min(granted_cpus(), len(listed)) - 1)]
     take_turns()
     for offered in offers:
         if not offered.cancel():
