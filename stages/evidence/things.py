@@ -28,8 +28,8 @@ TOUCH_COST, OVERHANG_COST = 0.25, 2.0
 """What a group's log fit loses for each link of a voxel to what is beside it, and above it."""
 SIZE_SLACK = 0.1
 LEAST_FIT, LEAST_PART = 0.55, 0.05
-FROM_ABOVE = 0.25
-"""Metres. Scans with coarser voxels show things whole, so any other find is a false one."""
+FROM_ABOVE, WIDEST_ROOM = 0.25, 15.0
+"""Metres. Scans with coarser voxels were made from above, unless they are as small as a room."""
 CLICKED_HEIGHTS, CLICKED_SPREAD = (4, 8, 16, 32), 0.12
 
 
@@ -58,6 +58,12 @@ class Things:
     in every tile that sees the thing, and nearly always differs from that of one beside it."""
     is_false: np.ndarray
     """(V,) true for the voxels that had the label, but cannot keep it."""
+
+
+def is_from_above(tile: SegmentedTile) -> bool:
+    """Return whether a tile shows things whole, so that any other find is a false one."""
+    voxel = tile.voxel_size
+    return voxel >= FROM_ABOVE and max(map(np.ptp, tile.voxels.xyz.T[:2])) * voxel > WIDEST_ROOM
 
 
 def is_thing(description: Description) -> bool:
@@ -89,7 +95,7 @@ def whole_things(
             top = round(64 * float(tile.voxels.xyz[rows, 2].max()))
             fit[rows], marks[rows] = own, 1 + (31 * len(rows) + top) % 255
     is_false = is_own & (fit == 0)
-    if voxel < FROM_ABOVE:
+    if not is_from_above(tile):
         is_false &= specks(tile, is_own | (fit > 0), description)
     return Things(fit, marks, is_false)
 

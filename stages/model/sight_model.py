@@ -13,7 +13,7 @@ from stages.config.dataset_file import ClassEntry
 from stages.config.library import completed, log_library_use
 from stages.config.sections import InferenceSettings
 from stages.evidence.sight import Contenders
-from stages.evidence.things import FROM_ABOVE, is_thing, whole_things
+from stages.evidence.things import is_from_above, is_thing, whole_things
 from stages.geometry.partition import SegmentedTile
 from stages.geometry.scope import Scope
 from stages.geometry.voxels import voxel_tiles
@@ -83,7 +83,7 @@ class SightModel:
             if looks := viewer.look(tile):
                 probabilities = contenders.probabilities(looks, self.viewer.model)
                 decided = self._decide(contenders, probabilities)[looks.tile.partition.regions]
-                if spec.voxel_size >= FROM_ABOVE:
+                if is_from_above(looks.tile):
                     self._find_things(decided, looks.tile)
                 predictions[tile.rows] = decided[tile.voxel_of_row]
             if advance:

@@ -5,7 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from stages.config.description import Description
-from stages.evidence.things import FROM_ABOVE, LEAST_FIT, is_thing, specks, whole_things
+from stages.evidence.things import (
+    LEAST_FIT,
+    is_from_above,
+    is_thing,
+    specks,
+    whole_things,
+)
 from stages.geometry.partition import SegmentedTile
 
 NEUTRAL_NOVELTY, NOVELTY_SLOPE = 1.3, 1.5
@@ -28,7 +34,7 @@ def with_whole_things(
     """
     strangeness = np.exp(NOVELTY_SLOPE * (novelty - NEUTRAL_NOVELTY).clip(max=0))
     # Seen from nearby and in part, a size says less than another class's description does.
-    is_claimed = (scores.argmax(axis=1) >= seen_count) & (tile.voxel_size < FROM_ABOVE)
+    is_claimed = (scores.argmax(axis=1) >= seen_count) & (not is_from_above(tile))
     strangeness[is_claimed] = 0
     best, marks = np.zeros(len(scores), np.float32), np.zeros(len(scores), np.uint8)
     scores = scores.clip(1e-9)

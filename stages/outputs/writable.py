@@ -9,6 +9,7 @@ import numpy as np
 
 from stages.clouds.fields import require_field
 from stages.clouds.formats import LAS_SUFFIXES
+from stages.clouds.las import point_chunks
 from stages.clouds.las_extra_bytes import MAX_EXTRA_FIELDS, ExtraField
 from stages.clouds.las_records import WAVEFORMS
 from stages.clouds.source import CloudFile
@@ -38,7 +39,7 @@ def require_writable(file: CloudFile, target: Path) -> None:
 
 
 def _check_las(path: Path, compress: bool) -> None:
-    given = las_input(path, ())
+    given = las_input(path, point_chunks(path))
     _require_room(path, given.extras, "Remove some of them.")
     point_format = given.header.point_format
     if compress and point_format.has_waveform_packet and point_format.id >= FIRST_WIDE_FORMAT:

@@ -31,4 +31,4 @@ def test_rejecting_crops_is_for_the_published_setting_alone():
 def test_the_manuals_page_of_settings_is_current():
     page = (Path(__file__).parents[3] / "docs/all-settings.md").read_text()
     assert page == reference_page(), "Run `make docs`."
-    assert "| `encoder.steps` | `1500` | The number of optimisation steps. |" in page
+    assert "| `decoder.steps` | `1500` | The number of optimisation steps. |" in page

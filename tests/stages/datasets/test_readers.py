@@ -189,7 +189,10 @@ def test_own_files_train_and_an_unseen_class_gets_a_free_id():
         "wall": true_count(0, "wall"),
         "sofa": 0,
     }
-    ids = e3dpc("predict", "b.ply", "--model", "runs/Café", "--out", "o", "--json").json["ids"]
+    frame = ["--units", "m", "--up", "+z"]  # A model of four steps cannot judge it.
+    ids = e3dpc("predict", "b.ply", "--model", "runs/Café", "--out", "o", *frame, "--json").json[
+        "ids"
+    ]
     assert ids == {"floor": 1, "wall": 3, "sofa": 66}
 
 

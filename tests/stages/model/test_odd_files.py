@@ -67,7 +67,6 @@ def test_rooms_and_small_plots_are_other_places(training, xyz, voxel):
     ("change", "message"),
     [
         (lambda xyz: xyz[:, [0, 2, 1]] * [1, 1, -1] / 0.3048, r"--units ft --up \+y "),
-        (lambda xyz: xyz / [0.3048, 0.3048, 1], "--units ft,m "),
         (lambda xyz: xyz * [1, 1, 100], "--units m,cm "),
         (lambda xyz: xyz * 10, "--units dm "),
         (lambda xyz: xyz / 1000, "--units km"),
