@@ -20,7 +20,7 @@ from stages.geometry.occupancy import CELL
 from stages.geometry.strays import LEAST_HEIGHT
 from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
 from stages.model.profile import LEVEL, Profile, surface_kinds
-from stages.model.suitability import how_to_insist
+from stages.model.suitability import MAP_COORDINATES, how_to_insist
 from stages.runtime.errors import InputError
 
 PROFILE_WEIGHT = 2.0
@@ -69,6 +69,9 @@ class FitTest:
         misfit = self._measure(own)
         is_elsewhere = self._is_elsewhere(own, (extents @ abs(frame.matrix))[:2].max())
         better = []
+        # Only eastings and northings are this large, so the third axis is up.
+        if frame.up == "+z" and abs(np.median(places[:, :2], axis=0)).min() > MAP_COORDINATES[0]:
+            frame = replace(frame, assumed=frame.assumed - {"up"})
         for other, is_rare in _alternatives(frame, extents, self.spec.voxel_size):
             voxels, is_turned = self._sample(cloud, places, other), other.up != frame.up
             if self._overlap(voxels) < self._overlap(own) - HOPELESS_OVERLAP:
