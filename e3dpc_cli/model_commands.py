@@ -288,7 +288,7 @@ def export(shared: Shared, out: ModelOut, force: DropClicks = False, as_json: Js
 
     Example: e3dpc export --workdir runs/s3dis --out model.e3dpc
     """
-    workdir = shared.open("export")
+    workdir = shared.open("export", is_trained=True)
     from stages import export as stage
 
     stage.export(workdir, out, force)

@@ -136,14 +136,14 @@ class Shared:
         """Open the workdir that the options mean.
 
         `stage` and `split` pick the run when none is named. `base` lies under the options.
-        `is_trained` says that the command uses a finished model, whatever its stage.
+        `is_trained` says that the command uses a finished model.
         """
         from stages.artifacts.locate import default_workdir
         from stages.artifacts.workdir import Workdir
         from stages.config.layers import Request, merge
 
         overrides = self._overrides(base or {})
-        if (is_trained or stage in ("evaluate", "export")) and self.vision is not None:
+        if is_trained and self.vision is not None:
             # Here the model is trained, and what is left to choose is whether it looks.
             overrides = merge(overrides, {"inference": {"vision": self.vision}})
             if not self.vision:

@@ -25,6 +25,7 @@ from stages.runtime.progress import log
 from stages.storage import checkpoint
 from stages.storage.files import write_json
 from stages.training.blocks import Block, scene_blocks
+from stages.training.plan import TrainingPlan
 from stages.training.variants import variant_blocks
 from stages.zero_shot.calibration.protocol import CalibrationInputs, ReferenceTile
 from stages.zero_shot.catalog import CALIBRATIONS
@@ -71,7 +72,9 @@ def _reference_tiles(workdir: Workdir) -> Iterator[ReferenceTile]:
     trained on such. Segments need whole tiles, not the bank."""
     backbone, split = load_backbone(workdir), training_split(workdir)
     numbers, settings = split.seen_scene_numbers(REFERENCE_SCENES), workdir.settings
-    count = math.ceil(REFERENCE_VARIANTS * (backbone.options.variation or 0) / len(numbers))
+    plan = TrainingPlan(backbone.options, backbone.spec)
+    # A short training has met only a few variants, and more would not be familiar.
+    count = math.ceil(min(REFERENCE_VARIANTS * plan.variation, plan.variants) / len(numbers))
 
     def encoded(block: Block, is_variant: bool) -> ReferenceTile:
         tile = encode_tile(backbone, block.voxels, settings.calibration.segments)

@@ -35,7 +35,7 @@ from stages.outputs.paths import (
 )
 from stages.outputs.ply import write_ply
 from stages.outputs.receipts import Receipts, tidy
-from stages.outputs.writable import require_writable
+from stages.outputs.writable import require_creatable, require_writable
 from stages.report.pages import is_page, viewer_page
 from stages.report.scene_view import path_from_page, scene_view
 from stages.runtime.errors import InputError, is_out_of_memory, unknown
@@ -206,8 +206,7 @@ class _Run:
     def _require_room(self, path: Path) -> None:
         """Refuse an input whose output cannot hold what is asked, or would replace another file."""
         target, options = self.targets[path], self.options
-        if target.is_dir():
-            raise InputError(f"{path} cannot be written to {target}, which is a folder.")
+        require_creatable(target)
         require_replaceable(target, source_mark(path), self._protected, options.force)
         if self.classified and target.suffix.lower() not in LAS_SUFFIXES:
             raise InputError(f"{path} would become PLY, which has no classification. Add --laz.")

@@ -1,5 +1,6 @@
 """Stage 2: train the encoder on the seen classes, and bank a sample of its features."""
 
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +125,9 @@ def _voxelised(
     read = split.seen_scenes if options.reject_crops == "never" else split.marked_scenes
     with progress("voxelise", len(own)) as advance:
         for scene in read(own):
-            count = len(Shard(numbers.index(scene.number), len(numbers)).of(range(plan.variants)))
+            count = len(
+                Shard(bisect_left(numbers, scene.number), len(numbers)).of(range(plan.variants))
+            )
             rng = np.random.default_rng([job.settings.seed, 0, scene.number])
             variants = variant_blocks(scene, plan.spec, count, VARIANT_VOXELS, rng)
             store_blocks(

@@ -11,6 +11,7 @@ import numpy as np
 from pyproj import CRS
 
 from stages.clouds.formats import LAS_SUFFIXES, open_cloud
+from stages.clouds.frame import MAP_COORDINATES
 from stages.clouds.las import read_header
 from stages.clouds.las_crs import read_crs
 from stages.clouds.las_records import read_records
@@ -18,8 +19,6 @@ from stages.clouds.read_options import ReadOptions
 from stages.runtime.errors import InputError, reading
 
 SAMPLED_POINTS = 1_000_000
-MAP_COORDINATE = 1e5
-"""A file without a CRS is taken to lie on a map if it is this many metres from its origin."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,11 @@ def read_footprint(path: Path, options: ReadOptions) -> Footprint | None:
     frame = options.frame(None, crs.metres())
     bounds = frame.apply(np.array([header.mins, header.maxs]))
     is_mapped = crs.horizontal and crs.horizontal.is_projected
-    is_mapped = is_mapped or abs(bounds[:, :2]).min(axis=0).max() > MAP_COORDINATE
+    is_mapped = is_mapped or abs(bounds[:, :2]).min(axis=0).max() > MAP_COORDINATES[0]
     if not (is_mapped and frame.up == "+z" and header.point_count and np.isfinite(bounds).all()):
         return None
     has_color = "red" in header.point_format.standard_dimension_names
-    kind = (*(_code(part.to_wkt()) for part in crs.parts), frame.metres, has_color)
+    kind = (*(crs_code(part.to_wkt()) for part in crs.parts), frame.metres, has_color)
     return Footprint(path, header.point_count, bounds, kind, scanned, header.creation_date)
 
 
@@ -75,7 +74,7 @@ def with_true_bounds(tile: Footprint, options: ReadOptions) -> Footprint:
 
 
 @cache
-def _code(wkt: str) -> object:
+def crs_code(wkt: str) -> object:
     """Return what the ways of writing one system have in common."""
     return CRS.from_wkt(wkt).to_epsg() or wkt
 

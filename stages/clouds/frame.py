@@ -16,6 +16,8 @@ METRES = {
     "us-ft": 1200 / 3937,
     "in": 0.0254,
 }
+MAP_COORDINATES = (1e5, 5e7)
+"""Only eastings and northings lie this many metres from their origin."""
 UPRIGHT_AXES = {
     "+z": ("+x", "+y", "+z"),
     "-z": ("+x", "-y", "-z"),

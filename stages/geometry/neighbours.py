@@ -7,7 +7,7 @@ CPU's vector lanes are used. That is several times as fast as SciPy's tree.
 import numpy as np
 
 from stages.runtime.compiled import compiled
-from stages.runtime.threads import threaded
+from stages.runtime.threads import in_pieces
 
 LEAF = 16
 PLACES = 4
@@ -32,8 +32,10 @@ def nearest(points: np.ndarray, queries: np.ndarray, k: int, radius: float = np.
         tree = _tree(_in_space(points))
         own = tree if queries is points else _tree(_in_space(queries))
         leaves = np.flatnonzero(own[3][:, 2] == 0)
-        pieces = np.split(leaves, range(LEAVES_AT_ONCE, len(leaves), LEAVES_AT_ONCE))
-        threaded(lambda some: _search(tree, own, some, float(radius) ** 2, rows), pieces)
+        reach = float(radius) ** 2
+        in_pieces(
+            lambda at: _search(tree, own, leaves[at], reach, rows), len(leaves), LEAVES_AT_ONCE
+        )
     return rows if found == k else np.pad(rows, ((0, 0), (0, k - found)), mode="edge")
 
 

@@ -11,7 +11,7 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
 from stages.geometry.grid import for_each_column, group_by_cell, group_means
 from stages.runtime.errors import InputError
-from stages.runtime.threads import threaded
+from stages.runtime.threads import in_pieces, threaded
 
 COLUMN = 16
 """Tiles are made of columns this many voxels wide."""
@@ -156,15 +156,15 @@ class Tiling:
     def _gridded(self, rows: np.ndarray, xyz: np.ndarray, owned: np.ndarray | slice) -> Tile:
         axes = np.empty((3, len(xyz)))
 
-        def convert(start: int) -> None:
-            piece = axes[:, start : start + CACHED_POINTS]
-            np.subtract(xyz[start : start + CACHED_POINTS].T, self._origin[:, None], out=piece)
+        def convert(some: slice) -> None:
+            piece = axes[:, some]
+            np.subtract(xyz[some].T, self._origin[:, None], out=piece)
             piece *= STEPS_PER_METRE
             np.rint(piece, out=piece)
             piece *= 1 / (STEPS_PER_METRE * self._voxel_size)
             piece += GRID_PHASE
 
-        threaded(convert, range(0, len(xyz), CACHED_POINTS))
+        in_pieces(convert, len(xyz), CACHED_POINTS)
         return Tile(rows, axes.T, group_by_cell(axes.T, 1), owned, self._origin)
 
 

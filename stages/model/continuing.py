@@ -111,9 +111,10 @@ class LabelCompletion:
         found, spec = labels.copy(), self.backbone.spec
         for tile in voxel_tiles(cloud, spec, spec.block_voxels):
             encoded = encode_tile(self.backbone, tile.voxels)
-            scores = softmax(encoded.seen_logits, axis=1)
             if self.classifier:
                 scores = self.classifier.outputs(encoded.features, self.class_count).probabilities()
+            else:
+                scores = softmax(encoded.seen_logits, axis=1)
             scores += averaged_over(scores, encoded.segments.partition.patches)
             found[tile.rows] = scores.argmax(axis=1)[tile.voxel_of_row]
         return np.where(labels >= 0, labels, found)

@@ -13,14 +13,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.frame import UPRIGHT_AXES, Frame, axis_vector, unit_lengths, unit_name
+from stages.clouds.frame import (
+    MAP_COORDINATES,
+    UPRIGHT_AXES,
+    Frame,
+    axis_vector,
+    unit_lengths,
+    unit_name,
+)
 from stages.clouds.source import CHUNK
 from stages.geometry.grid import group_by_cell, group_max
 from stages.geometry.occupancy import CELL
 from stages.geometry.strays import LEAST_HEIGHT
 from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
 from stages.model.profile import LEVEL, Profile, surface_kinds
-from stages.model.suitability import MAP_COORDINATES, how_to_insist
+from stages.model.suitability import how_to_insist
 from stages.runtime.errors import InputError
 
 PROFILE_WEIGHT = 2.0

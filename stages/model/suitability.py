@@ -4,7 +4,7 @@ import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.degrees import refuse_degrees
-from stages.clouds.frame import METRES, Frame, unit_name
+from stages.clouds.frame import MAP_COORDINATES, METRES, Frame, unit_name
 from stages.clouds.source import CHUNK
 from stages.encoders.backbone import Backbone
 from stages.geometry.channels import channel_ranges
@@ -19,7 +19,6 @@ FIRST_POINTS = 20_000
 SPARSE_VOXELS = 8
 SMALL_VOXELS = 4
 UNEVEN_GRID, LEAST_GRID_LINES = 3, 4
-MAP_COORDINATES = (1e5, 5e7)
 CHANNEL_WORDS = {"color": "colour", "intensity": "intensity", "returns": "return numbers"}
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 import pyogrio.raw
 import shapely
 
+from stages.clouds.footprints import crs_code
 from stages.clouds.formats import LAS_SUFFIXES
 from stages.clouds.frame import Frame
 from stages.clouds.las import read_header
@@ -85,7 +86,9 @@ class ObjectFile:
         systems = {path: crs and crs.horizontal for path, crs in found.items()}
         first, crs = next(iter(systems.items()), (None, None))
         for path, other in systems.items():
-            if other != crs and not (crs and other and (crs.to_epsg() or 0) == other.to_epsg()):
+            if other != crs and not (
+                crs and other and crs_code(crs.to_wkt()) == crs_code(other.to_wkt())
+            ):
                 raise InputError(
                     f"{first} and {path} differ in their coordinate systems, so their objects "
                     "cannot share a layer. Label them separately, or write a .csv."

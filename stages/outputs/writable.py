@@ -24,13 +24,15 @@ MAX_OWN_FIELDS = MAX_EXTRA_FIELDS - 7
 
 
 def require_writable(file: CloudFile, target: Path) -> None:
-    """Raise InputError if the format of `target` cannot hold `file`, and OSError if it cannot be
-    created.
-    """
+    """Refuse a file that the format of `target` cannot hold."""
     if file.path.suffix.lower() in LAS_SUFFIXES:
         _check_las(file.path, compress=target.suffix.lower() == ".laz")
     elif target.suffix.lower() in LAS_SUFFIXES:
         _check_conversion(file)
+
+
+def require_creatable(target: Path) -> None:
+    """Raise the OSError that writing a file would."""
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
     folder = next(filter(Path.exists, target.parents))

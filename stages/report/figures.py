@@ -21,9 +21,9 @@ BIN_CENTRES = ((np.arange(BINS) + 0.5) / BINS).tolist()
 
 
 def _figure(traces: list[Any], x: str, y: str, **layout: Any) -> go.Figure:
-    figure = go.Figure(traces)
+    # The page applies the template. Here, checking it for each chart would take most of the time.
+    figure = go.Figure(traces, {"template": {}})
     figure.update_layout(
-        template="plotly_white",
         margin={"l": 60, "r": 20, "t": 30, "b": 50},
         height=360,
         legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},

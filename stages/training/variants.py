@@ -82,7 +82,7 @@ class _Place:
 
 
 def _thinned(whole: _Place, reach: float, voxels: int, rng: np.random.Generator) -> _Place:
-    """Return a round part at a lower density. Where the scene ends, its mirror image goes on."""
+    """Return a square part at a lower density. Where the scene ends, its mirror image goes on."""
     count, extent = len(whole.xyz), whole.xyz[:, :2].max(axis=0) + 1e-3
     sparsest = SPARSEST_NEAR * (SPARSEST_FAR / SPARSEST_NEAR) ** reach
     share = min(sparsest / whole.density, 0.5) ** max(rng.uniform(-0.25, 1), 0)
