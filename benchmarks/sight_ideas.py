@@ -46,7 +46,7 @@ def scorer(workdir: Workdir) -> Callable[[dict[str, object]], str]:
     tiles = [
         (cloud.labels(workdir.settings.classes)[tile.rows], tile.voxel_of_row, prepared)
         for cloud in clouds
-        for tile, prepared, _ in model.tiles(cloud, lambda own: own)
+        for tile, prepared, _ in model.prepared_tiles(cloud, lambda *own: own)
     ]
     inputs = (training_split(workdir), model.backbone.spec)
     reference = list(sight_fusion.reference_looks(*inputs, model.sight.viewer))

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from stages.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from stages.api import Model, Prediction, from_classes, load
+    from stages.api import Model, Prediction, from_classes, load, untrained
 
-__all__ = ["InputError", "Model", "Prediction", "from_classes", "load"]
+__all__ = ["InputError", "Model", "Prediction", "from_classes", "load", "untrained"]
 
 
 def __dir__() -> list[str]:

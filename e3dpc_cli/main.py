@@ -13,6 +13,7 @@ from e3dpc_cli import few_shot, inspection, model_commands, pipeline
 from e3dpc_cli.demo import demo
 from e3dpc_cli.help import Command, Group
 from e3dpc_cli.reproduce import reproduce
+from e3dpc_cli.studio import studio
 from e3dpc_cli.terminal import StderrHandler, complain, escape_unencodable
 from stages.runtime import stopping, torchrun
 from stages.runtime.allocator import keep_freed_memory
@@ -27,6 +28,7 @@ PANELS = {
     "Use a model": (
         model_commands.predict,
         model_commands.score,
+        studio,
         model_commands.teach,
         model_commands.export,
     ),

@@ -21,7 +21,12 @@ from e3dpc_cli.results import marked, show_metrics
 from e3dpc_cli.terminal import complain, print_json, print_table, say
 
 MODEL_OPTION = typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
-ModelPath = Annotated[Path, MODEL_OPTION]
+StartingModel = Annotated[
+    Path | None,
+    typer.Option(
+        "--model", metavar="PATH", help="A workdir or an exported model. By default none."
+    ),
+]
 Units = Annotated[str | None, typer.Option(metavar="UNIT", help=UNITS_HELP)]
 Columns = Annotated[
     str,
@@ -244,11 +249,11 @@ def score(
 
 
 def teach(
-    model_path: ModelPath,
     points: Annotated[
         Path, typer.Option(metavar="CSV", help="Clicks, with the columns file,x,y,z,class.")
     ],
     out: ModelOut,
+    model_path: StartingModel = None,
     units: Units = None,
     up: Up = None,
     columns: Columns = "",
@@ -256,9 +261,12 @@ def teach(
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Add a class, or improve one, from a few clicked points.
+    """Add or improve a model's classes, or make a model, from a few clicked points.
 
-    Example: e3dpc teach --model model.e3dpc --points clicks.csv --out taught.e3dpc
+    \b
+    Examples:
+      e3dpc teach --model model.e3dpc --points clicks.csv --out taught.e3dpc
+      e3dpc teach --points clicks.csv --out first.e3dpc
     """
     from stages import teach as stage
     from stages.clouds.read_options import ReadOptions
@@ -276,7 +284,8 @@ def teach(
         )
     else:
         rows = [
-            [marked(name, n >= card.seen_count), card.ids[n]] for n, name in enumerate(card.names)
+            [marked(name, n >= card.seen_count > 0), card.ids[n]]
+            for n, name in enumerate(card.names)
         ]
         print_table(["Class", "Label"], rows)
         say(f"Wrote {out}, which has learnt from {card.clicks} clicks.")

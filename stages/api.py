@@ -12,7 +12,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from stages import predict as predict_stage
-from stages.artifacts.models import model_with_classes
+from stages.artifacts.models import model_to_teach, model_with_classes
 from stages.clouds.cloud import Cloud
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
@@ -64,6 +64,11 @@ def from_classes(
 ) -> "Model":
     """Return a model that finds classes by sight, with no training, as `--classes` does."""
     return _model(None, classes, True, vision_model, device)
+
+
+def untrained(device: str = "auto") -> "Model":
+    """Return a model that knows no class, for `teach` to start from nothing."""
+    return Model(model_to_teach(None, ReadOptions(), find_device(device)))
 
 
 def _model(

@@ -24,8 +24,8 @@ from stages.model.part_model import PartModel
 from stages.model.protocol import Model, ModelOptions
 from stages.outputs.labelling import Labelling
 from stages.outputs.scene_clouds import write_scene_cloud
-from stages.report.results import REPORT_FILE, VIEWED_SCENES, read_metrics, write_results
-from stages.report.scene_view import path_from_page, scene_view
+from stages.report.results import VIEWED_SCENES, read_metrics, write_results
+from stages.report.scene_view import scene_view
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
@@ -140,14 +140,10 @@ def _merge(job: Job, own: ModelCard, card: ModelCard, names: list[str]) -> None:
 
 
 def _view(job: Job, card: ModelCard, name: str) -> dict[str, Any]:
-    cloud, source = (
-        read_scene(job.workdir, name),
-        scene_path(job.workdir.require("preprocess"), name),
-    )
+    cloud = read_scene(job.workdir, name)
     labelling = Labelling.of_fields(card, _read_predictions(job.out, name))
     truth = cloud.labels(job.settings.classes)
-    page = job.workdir.path / job.target.folder / REPORT_FILE
-    return scene_view(name, path_from_page(source, page), cloud, labelling, truth)
+    return scene_view(name, cloud, labelling, truth)
 
 
 def _read_predictions(folder: Path, name: str) -> dict[str, np.ndarray]:

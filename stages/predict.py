@@ -37,7 +37,7 @@ from stages.outputs.ply import write_ply
 from stages.outputs.receipts import Receipts, tidy
 from stages.outputs.writable import require_creatable, require_writable
 from stages.report.pages import is_page, viewer_page
-from stages.report.scene_view import path_from_page, scene_view
+from stages.report.scene_view import VIEWER_POINTS, scene_view
 from stages.runtime.errors import InputError, is_out_of_memory, unknown
 from stages.runtime.progress import log, progress
 from stages.runtime.shard import Shard
@@ -270,7 +270,7 @@ class _Run:
         if kitti_file:
             write_bytes(kitti_file, kitti_labels(labelling.fields()["label"]))
         if self.options.view:
-            scene = scene_view(path.name, path_from_page(path, viewer), cloud, labelling)
+            scene = scene_view(path.name, cloud, labelling, limit=VIEWER_POINTS)
             write_bytes(viewer, viewer_page(self.model.card, scene, self.model.shape_up(cloud)))
         log.info("%s: wrote %s", path, target)
 

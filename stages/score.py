@@ -25,7 +25,7 @@ from stages.report.results import (
     VIEWED_SCENES,
     write_results,
 )
-from stages.report.scene_view import MAX_POINTS, path_from_page, scene_view
+from stages.report.scene_view import REPORT_POINTS, scene_view
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
 from stages.runtime.sampling import evenly_spaced
@@ -70,10 +70,10 @@ def score(patterns: list[str], options: ScoreOptions, out: Path | None = None) -
                 tally.add(np.where(cloud.finite(), cloud.labels(card.classes), -1), predictions)
                 tally.fields = extras.intersection(tally.fields)
                 if file in viewed:
-                    rows = np.random.default_rng(0).permutation(len(cloud))[:MAX_POINTS]
+                    rows = np.random.default_rng(0).permutation(len(cloud))[:REPORT_POINTS]
                     samples.append((len(cloud), cloud.take(rows), predictions[rows]))
             if samples:
-                views.append(_view(file.path, card, samples, out / REPORT_FILE))
+                views.append(_view(file.path, card, samples))
             advance()
     if not tally.true_counts.any():
         ids = ", ".join(str(id_) for entry in card.classes for id_ in entry.ids)
@@ -152,12 +152,12 @@ def _card(files: list[LabelledFile], table: str | None) -> ModelCard:
 
 
 def _view(
-    path: Path, card: ModelCard, samples: list[tuple[int, Cloud, np.ndarray]], page: Path
+    path: Path, card: ModelCard, samples: list[tuple[int, Cloud, np.ndarray]]
 ) -> dict[str, Any]:
     """Return a file's scene for the report, from each chunk's size and sample."""
     sizes, clouds, predictions = zip(*samples, strict=True)
     cloud = Cloud.joined(clouds)
     labelling = Labelling(card, np.concatenate(predictions))
     truth = cloud.labels(card.classes)
-    view = scene_view(path.name, path_from_page(path, page), cloud, labelling, truth)
-    return view | {"points": sum(sizes)}
+    view = scene_view(path.name, cloud, labelling, truth)
+    return view | {"count": sum(sizes)}

@@ -1,8 +1,8 @@
-"""Add a class to a model, or improve one, from a few clicked points."""
+"""Add a class to a model, improve one, or make a model from nothing, with a few clicked points."""
 
 from pathlib import Path
 
-from stages.artifacts.models import open_model
+from stages.artifacts.models import model_to_teach
 from stages.clouds.read_options import ReadOptions
 from stages.model.card import ModelCard
 from stages.model.clicks_file import read_clicks
@@ -12,7 +12,7 @@ from stages.runtime.errors import InputError
 
 
 def teach(
-    model_path: Path,
+    model_path: Path | None,
     points: Path,
     out: Path,
     options: ReadOptions,
@@ -20,12 +20,12 @@ def teach(
     force: bool = False,
 ) -> ModelCard:
     """Write a taught copy of a model to `out`, and return its card."""
-    if out.exists() and model_path.exists() and out.samefile(model_path):
+    if model_path and out.exists() and model_path.exists() and out.samefile(model_path):
         raise InputError(
             f"--out {out} is the model being taught, which stays as it is. Choose another name."
         )
     require_model_path(out)
-    model = open_model(model_path, pick_device(device))
+    model = model_to_teach(model_path, options, pick_device(device))
     taught = model.teach(read_clicks(points, model, options))
     write_model(taught, out, force)
     return taught.card

@@ -1,11 +1,17 @@
 import os
 import shutil
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from stages.datasets.demo import write_demo
 from stages.datasets.demo_shapes import write_labelled_shapes
+from stages.predict import PredictOptions
+from stages.studio.opening import open_studio
+from stages.studio.server import _app
 from tests.helpers import TINY, TINY_SHAPES, e3dpc, sets
 
 # Two workers of one thread each finish sooner than one of two. Child processes inherit this.
@@ -81,3 +87,39 @@ def _pretrained(tmp_path_factory, small_shapes):
 def shape_workdir(_pretrained, tmp_path):
     """A pre-trained run that the test may change."""
     return shutil.copytree(_pretrained, tmp_path / "shape-run")
+
+
+class Studio:
+    """A session behind its requests, without a socket. The test does its slow jobs."""
+
+    def __init__(self, session):
+        self.session, self.client = session, _app(session, "secret").test_client()
+        session.catch_up()
+
+    def get(self, path, **more):
+        return self.client.get(f"/{path}?token=secret", **more)
+
+    def post(self, action, expect=200, **edit):
+        answer = self.client.post(f"/{action}?token=secret", json=edit)
+        assert answer.status_code == expect, answer.text
+        self.session.catch_up()
+        return answer.json if expect == 200 else answer.text
+
+
+@pytest.fixture
+def studio():
+    """Opens a studio, and closes the one before."""
+    with ExitStack() as stack:
+
+        def reopen(*files, model=None, points=None, options=None):
+            stack.close()
+            arguments = (
+                model,
+                Path("out"),
+                points,
+                options or PredictOptions(),
+                torch.device("cpu"),
+            )
+            return Studio(stack.enter_context(open_studio(list(files), *arguments)))
+
+        yield reopen

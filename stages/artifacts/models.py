@@ -11,13 +11,17 @@ from stages.artifacts.latest_trial import require_latest_trial
 from stages.artifacts.stage import STAGES
 from stages.artifacts.views import workdir_viewer
 from stages.artifacts.workdir import SETTINGS_FILE, Workdir
+from stages.clouds.frame import axis_name
+from stages.clouds.read_options import Conventions, ReadOptions
 from stages.config.class_list import read_classes
 from stages.config.sections import DEFAULT_VISION_MODEL
 from stages.model.model_file import read_model
+from stages.model.part_model import NOT_OF_SCENES
 from stages.model.protocol import Model
 from stages.model.scene_model import NETWORKS, SceneModel
 from stages.model.scene_sight import SceneSight
 from stages.model.sight_model import SightModel
+from stages.model.tiled_model import TiledModel
 from stages.runtime.errors import InputError
 from stages.storage.checkpoint import Checkpoint
 from stages.vision.siglip import VisionModel
@@ -56,7 +60,7 @@ def model_with_classes(
     path: Path | None, classes: str | Sequence[str] | None, device: torch.device
 ) -> Model:
     """Return the model at a path, one that finds the classes by sight, or one that does both."""
-    viewer = Viewer(VisionModel(DEFAULT_VISION_MODEL, device))
+    viewer = default_viewer(device)
     if classes is None:
         if path is None:
             raise InputError("Give --model, --classes or both.")
@@ -65,3 +69,19 @@ def model_with_classes(
     if path is None:
         return SightModel.of(asked, viewer)
     return open_model(path, device).with_classes(asked, viewer)
+
+
+def model_to_teach(path: Path | None, options: ReadOptions, device: torch.device) -> TiledModel:
+    """Return the model at a path, or else one that knows nothing, and that assumes of later files
+    what `options` say of these."""
+    if path is None:
+        model = SightModel.of((), default_viewer(device))
+        conventions = Conventions(options.units or "m", axis_name(options.up or "+z"))
+        return replace(model, card=model.card.model_copy(update={"conventions": conventions}))
+    if not isinstance(opened := open_model(path, device), TiledModel):
+        raise InputError(NOT_OF_SCENES)
+    return opened
+
+
+def default_viewer(device: torch.device) -> Viewer:
+    return Viewer(VisionModel(DEFAULT_VISION_MODEL, device))

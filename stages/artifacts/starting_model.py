@@ -12,6 +12,7 @@ from stages.artifacts.workdir import Workdir
 from stages.model.card import ModelCard
 from stages.model.continuing import LabelCompletion, StartingModel
 from stages.model.scene_model import SceneModel
+from stages.model.taught_model import TaughtModel
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
 from stages.training.scenes import TrainingSplit
@@ -27,6 +28,7 @@ def starting_model(workdir: Workdir) -> StartingModel:
     if path == workdir.path.resolve():
         raise InputError(f"--init {path} is this workdir. Give the new run a --workdir of its own.")
     model = open_model(path, pick_device(workdir.device))
+    model = model.base if isinstance(model, TaughtModel) else model
     if not isinstance(model, SceneModel):
         raise InputError(f"--init {path} is no model that was trained on scenes.")
     labels = model.card.labels_in(ModelCard.of(settings, ()))[:-1]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stages.clouds.formats import FORMATS
 
-OBJECT_COLUMNS = b"object,class,label,points,confidence,"
+OWN_HEADERS = (b"object,class,label,points,confidence,", b"file,x,y,z,class\n")
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,11 @@ def search_clouds(pattern: str, root: Path = Path()) -> Found:
 
 
 def _is_own_table(path: Path) -> bool:
-    """Return whether a file is a table of scores or of objects, which may lie among clouds."""
+    """Return whether a file is a table of scores, objects or clicks, which may lie among clouds."""
     if path.suffix.lower() != ".csv":
         return False
     with suppress(OSError), path.open("rb") as file:
-        if file.read(len(OBJECT_COLUMNS)) == OBJECT_COLUMNS:
+        if file.read(64).startswith(OWN_HEADERS):
             return True
     return path.name == "per_class.csv" and path.with_name("metrics.json").exists()
 

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 
 from stages.encoders.encoded_tile import EncodedTile
-from stages.encoders.features import VoxelFeatures
 from stages.geometry.partition import SegmentedTile
 
 SOFTENING = 3
@@ -27,7 +26,6 @@ class Observation:
     """(V,) true for the voxels that may belong to a class without examples."""
     synthetic_shares: np.ndarray | None = None
     """(V, unseen) the classifier's probabilities among its synthetic classes, if it has any."""
-    features: VoxelFeatures | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def observe(tile: EncodedTile, candidates: np.ndarray | None = None) -> Observat
     count = len(tile.seen_logits)
     candidates = np.zeros(count, bool) if candidates is None else candidates
     likeness = resemblance(tile.seen_logits)
-    return Observation(tile.segments, likeness, np.zeros(count), candidates, features=tile.features)
+    return Observation(tile.segments, likeness, np.zeros(count), candidates)
 
 
 def resemblance(seen_logits: np.ndarray) -> np.ndarray:

@@ -30,7 +30,11 @@ SIZE_SLACK = 0.1
 LEAST_FIT, LEAST_PART = 0.55, 0.05
 FROM_ABOVE, WIDEST_ROOM = 0.25, 15.0
 """Metres. Scans with coarser voxels were made from above, unless they are as small as a room."""
-CLICKED_HEIGHTS, CLICKED_SPREAD = (4, 8, 16, 32), 0.12
+FREE_HEIGHTS, FREE_LINKS, FREE_CUTS = (4, 16), (1.3, 1.8, 2.6), (0.3, 0.6)
+"""What is tried where no class says how high a thing is."""
+GAP_LINK = 1.3
+"""Links are at least this many times the usual gap, or a sparse thing would fall apart."""
+LEAST_FREEDOM, LONGEST_THING, CLICKED_SPREAD = 0.5, 100, 0.12
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,7 @@ def whole_things(
     found: list[tuple[float, np.ndarray]] = []
     assert heights and description.length, "Only things are found whole"
     for groups in _groups(tile, heights[0] / voxel, HEADROOM * heights[1] / voxel):
-        fits = groups.freedom * groups.means(support) * within(groups.sizes[2], heights, SIZE_SLACK)
-        for sizes, bounds in zip(
-            groups.sizes, (description.length, description.width), strict=False
-        ):
-            fits *= within(sizes, bounds, SIZE_SLACK) if bounds else 1
+        fits = groups.freedom * groups.means(support) * size_fit(groups.sizes, description)
         rows = np.flatnonzero(fits[groups.numbers] >= LEAST_FIT)
         rows = rows[np.argsort(groups.numbers[rows], kind="stable")]
         numbers, starts = np.unique(groups.numbers[rows], return_index=True)
@@ -96,11 +96,11 @@ def whole_things(
             fit[rows], marks[rows] = own, 1 + (31 * len(rows) + top) % 255
     is_false = is_own & (fit == 0)
     if not is_from_above(tile):
-        is_false &= specks(tile, is_own | (fit > 0), description)
+        is_false &= _specks(tile, is_own | (fit > 0), description)
     return Things(fit, marks, is_false)
 
 
-def specks(tile: SegmentedTile, is_own: np.ndarray, description: Description) -> np.ndarray:
+def _specks(tile: SegmentedTile, is_own: np.ndarray, description: Description) -> np.ndarray:
     """Return a (V,) mask of the groups of `is_own` that are too small to be even a part."""
     found = np.zeros(len(is_own), bool)
     if len(rows := np.flatnonzero(is_own)):
@@ -110,20 +110,38 @@ def specks(tile: SegmentedTile, is_own: np.ndarray, description: Description) ->
     return found
 
 
-def clicked_sizes(tile: SegmentedTile, voxels: Sequence[int]) -> np.ndarray:
-    """Return the (K, 3) sizes of the free-standing things that voxels are part of, or NaN."""
-    sizes, best = np.full((len(voxels), 3), np.nan, np.float32), np.full(len(voxels), 0.35)
-    for height in CLICKED_HEIGHTS:
-        is_open = np.isnan(sizes[:, 0])  # More headroom only joins a thing to its surroundings.
-        for groups in _groups(tile, height / 2, HEADROOM * height):
-            numbers = np.full(len(tile.voxels), -1)
-            numbers[groups.rows] = groups.numbers
-            own = numbers[list(voxels)]
-            # Of groups that stand equally free, the first is the most finely parted.
-            better = is_open & (own >= 0) & (groups.freedom[own] > best + 0.15)
-            better &= ~(groups.sizes[0, own] > 1.6 * sizes[:, 0])
-            sizes[better], best[better] = groups.sizes.T[own[better]], groups.freedom[own[better]]
-    return sizes
+def free_standing(tile: SegmentedTile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the (V,) number of the free-standing thing that each voxel is part of, whatever its
+    class, and the things' (T, 3) sizes and (T,) freedom. Number 0 is for none."""
+    numbers, sizes, freedom = np.zeros(len(tile.voxels), np.int64), np.full((1, 3), np.nan), [0.0]
+    xyz, some = tile.voxels.positions, tile.voxels.neighbours[:: len(numbers) // 5000 + 1]
+    gap = np.median(np.linalg.norm(xyz[some[:, 4]] - xyz[some[:, 0]], axis=1))
+    links = np.unique(np.clip(FREE_LINKS, GAP_LINK * gap, None)).tolist()
+    for height in FREE_HEIGHTS:
+        first = len(sizes)
+        for groups in _groups(tile, height / 2, HEADROOM * height, links, FREE_CUTS):
+            old = numbers[groups.rows]
+            # Of groups that stand equally free, the first is the most finely parted. More
+            # headroom only joins a thing to its surroundings.
+            needed = np.where((old > 0) & (old < first), np.inf, np.take(freedom, old) + 0.15)
+            needed[groups.sizes[0, groups.numbers] > 1.6 * sizes[old, 0]] = np.inf
+            is_better = groups.freedom > group_max(needed, groups.numbers).clip(LEAST_FREEDOM)
+            is_better &= groups.sizes[0] < LONGEST_THING * tile.voxel_size
+            rows = is_better[groups.numbers]
+            numbers[groups.rows[rows]] = len(sizes) - 1 + is_better.cumsum()[groups.numbers[rows]]
+            sizes = np.vstack([sizes, groups.sizes.T[is_better]])
+            freedom += groups.freedom[is_better].tolist()
+    used, numbers = np.unique(np.append(numbers, 0), return_inverse=True)
+    return numbers[:-1], sizes[used].astype(np.float32), np.take(freedom, used)
+
+
+def size_fit(sizes: np.ndarray, description: Description) -> np.ndarray:
+    """Return how well the (3, G) lengths, widths and tops of groups are those of a thing."""
+    fits = np.ones(sizes.shape[1])
+    stated = (description.length, description.width, _heights(description))
+    for own, bounds in zip(sizes, stated, strict=True):
+        fits *= within(own, bounds, SIZE_SLACK) if bounds else 1
+    return fits
 
 
 def description_of(sizes: np.ndarray) -> Description:
@@ -135,7 +153,7 @@ def description_of(sizes: np.ndarray) -> Description:
         if len(known)
         else known
     )
-    if len(usual) < max(2, 0.5 * len(sizes)):
+    if len(usual) < max(1, 0.5 * len(sizes)):
         return Description()
     least, most = np.quantile(usual, [0.2, 0.8], axis=0) * [
         [1 - CLICKED_SPREAD],
@@ -154,17 +172,23 @@ def _heights(description: Description) -> tuple[float, float] | None:
     return (height[0], max(top, height[0])) if top else None
 
 
-def _groups(tile: SegmentedTile, least: float, top: float) -> Iterator[Groups]:
+def _groups(
+    tile: SegmentedTile,
+    least: float,
+    top: float,
+    links: Sequence[float] = LINKS,
+    cuts: Sequence[float] = CUTS,
+) -> Iterator[Groups]:
     """Yield the groupings of the voxels under `top`, for things at least that many voxels high."""
     voxels = tile.voxels
     heights, xyz = voxels.xyz[:, 2], voxels.positions
-    band = np.flatnonzero((heights > min(CUTS) * least) & (heights < top))
+    band = np.flatnonzero((heights > min(cuts) * least) & (heights < top))
     places = np.full(len(heights), len(band))
     places[band] = np.arange(len(band))
     near = voxels.neighbours[band, 1:]
     lengths, others = np.linalg.norm(xyz[near] - xyz[band, None], axis=2), places[near]
     is_beside, is_above = ((lengths < TOUCH) & (heights[near] > z) for z in (0.6 * least, top))
-    for link, cut in product(LINKS, CUTS):
+    for link, cut in product(links, cuts):
         is_member = np.append(heights[band] > cut * least, False)
         if not len(rows := np.flatnonzero(is_member)):
             continue

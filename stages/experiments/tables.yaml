@@ -95,6 +95,3 @@ ideas:
     - {name: "described, no lean toward novelty", set: {setting: described, calibration: {novelty_slope: 0}}}
     - {name: transductive, set: {setting: transductive}}
     - {name: "transductive, no self-training", set: {setting: transductive, synthesis: {self_training_rounds: 0}}}
-    - {name: 5 clicks, set: *names, clicks: 5}
-    - {name: "5 clicks, last layer only", set: {<<: *names, features: last}, clicks: 5}
-    - {name: "5 clicks, no lean toward novelty", set: {<<: *names, calibration: {example_slope: 0}}, clicks: 5}

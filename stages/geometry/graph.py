@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from stages.geometry.segments import membership
+
 LINKS = 6
 
 
@@ -23,10 +25,17 @@ class VoxelGraph:
         starts = np.arange(count + 1, dtype=np.int32) * targets.shape[1]
         ones = np.ones(targets.size, np.float32)
         one_way = sparse.csr_array((ones, targets.ravel(), starts), shape=(count, count))
-        links = one_way + one_way.T
-        walk = links.copy()
-        walk.data /= np.repeat(walk.sum(axis=1), np.diff(walk.indptr))
-        return cls(links, walk)
+        return cls._of_links(one_way + one_way.T)
+
+    def contracted(self, groups: np.ndarray) -> "VoxelGraph":
+        """Return the graph of (V,) groups of the voxels. A group's inner links lead to itself."""
+        members = membership(groups.astype(np.int32))
+        return self._of_links(sparse.csr_array(members @ self.links @ members.T))
+
+    @classmethod
+    def _of_links(cls, links: sparse.csr_array) -> "VoxelGraph":
+        steps = links.data / np.repeat(links.sum(axis=1), np.diff(links.indptr))
+        return cls(links, sparse.csr_array((steps, links.indices, links.indptr), links.shape))
 
     def diffuse(self, values: np.ndarray, hops: int) -> np.ndarray:
         """Return (V, ...) values blurred along the surface by that many steps of the walk."""

@@ -43,7 +43,7 @@ class ModelCard(BaseModel):
         names = tuple(entry.name for entry in classes)
         return cls(
             dataset="none",
-            setting="sight",
+            setting="sight" if classes else "clicks",
             seed=0,
             names=names,
             ids=ids,
@@ -82,7 +82,7 @@ class ModelCard(BaseModel):
     def with_sight(self, classes: Sequence[ClassEntry]) -> "ModelCard":
         """Return a card that has these classes too, and says that a vision model finds them."""
         stated = (id_ for entry in classes for id_ in entry.ids)
-        setting = self.setting.removesuffix(WITH_VISION) + WITH_VISION * (self.seen_count > 0)
+        setting = self.setting.removesuffix(WITH_VISION) + WITH_VISION * (self.setting != "sight")
         new = merged_ids([entry for entry in classes if self.label_of(entry.name) is None])
         ids = {"taken_ids": (*self.taken_ids, *stated), "merged_ids": self.merged_ids + new}
         card = self.model_copy(update={"setting": setting} | ids)

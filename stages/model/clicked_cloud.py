@@ -13,7 +13,7 @@ from stages.geometry.neighbours import nearest
 from stages.geometry.scope import Anchor
 from stages.runtime.errors import InputError
 
-MAX_CLICKS = 5000
+MAX_CLICKS = 20_000
 REACH_VOXELS = 3
 
 
@@ -33,7 +33,7 @@ class ClickedCloud:
     clicks: Sequence[Click]
     anchor: Anchor | None = None
     is_repeat: bool = False
-    """Whether the same clicks have come already, on a file without the rest of its survey."""
+    """Whether the same clicks have come already, on files without the rest of their survey."""
 
     @classmethod
     def at_rows(cls, cloud: Cloud, rows: Mapping[str, ArrayLike]) -> "ClickedCloud":

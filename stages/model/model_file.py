@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -10,23 +12,29 @@ from stages.model.part_model import PartModel
 from stages.model.protocol import Model
 from stages.model.scene_model import SceneModel
 from stages.model.sight_model import SightModel
-from stages.model.teaching import EXAMPLES_PER_CLICK
+from stages.model.taught_model import TaughtModel
 from stages.runtime.errors import InputError, reading
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.files import remove_leftovers
+
+EXAMPLES_PER_CLICK = 100
+"""Format 1 kept each click as this many of the classifier's examples, where they stay."""
 
 
 def read_model(path: Path, device: torch.device) -> Model:
     whole = Checkpoint.load(path)
     if "card" not in whole.facts:
         raise InputError(f"{path} is one stage's checkpoint. Give its workdir, or an export.")
-    kinds: dict[str, Callable[..., Model]] = {
+    kinds: dict[str, Callable[..., Any]] = {
         "categories": PartModel.restore,
         "vision_model": SightModel.restore,
     }
     restore = next((kinds[key] for key in kinds if key in whole.facts), SceneModel.restore)
     with reading(path, "an e3dpc model"):
-        return restore(whole, path, device)
+        if "base_card" not in whole.facts:
+            return restore(whole, path, device)
+        base = replace(whole, facts=whole.facts | {"card": whole.facts["base_card"]})
+        return TaughtModel.restore(whole, restore(base, path, device))
 
 
 def write_model(model: Model, path: Path, force: bool = False) -> None:
@@ -64,21 +72,22 @@ def _stored_model(path: Path) -> Checkpoint | None:
 
 
 def _lost_clicks(old: Checkpoint, new: Checkpoint) -> int:
-    """Return how many of the old model's clicks the new one lacks.
-
-    A click's examples are drawn from its patch, so the same click taught again shares some.
-    """
-    new_clicks = _clicks(new)
-    examples = set().union(*new_clicks)
-    kept = sum(not click.isdisjoint(examples) for click in _clicks(old))
-    return old.facts["card"].get("clicks", 0) - min(kept, len(new_clicks))
+    """Return how many of the old model's clicks the new one lacks."""
+    return len(_clicks(old) - _clicks(new))
 
 
-def _clicks(whole: Checkpoint) -> list[set[tuple[str, bytes]]]:
-    """Return each click's examples, as class names and features. They are a model's last ones."""
-    card, stored = whole.facts["card"], whole.under("examples")
-    if not (count := card.get("clicks", 0) * EXAMPLES_PER_CLICK) or "labels" not in stored:
-        return []
-    rows = zip(stored["labels"][-count:].tolist(), stored["features"][-count:].numpy(), strict=True)
-    examples = [(card["names"][label].casefold(), row.tobytes()) for label, row in rows]
-    return [set(examples[n : n + EXAMPLES_PER_CLICK]) for n in range(0, count, EXAMPLES_PER_CLICK)]
+def _clicks(whole: Checkpoint) -> set[tuple[str, bytes]]:
+    """Return each click as its class's name and what the model remembers it by."""
+    facts, tensors, found = whole.facts, whole.tensors, set()
+    base = facts.get("base_card", facts["card"])
+    if count := base.get("clicks", 0) * EXAMPLES_PER_CLICK:
+        rows = slice(-count, None, EXAMPLES_PER_CLICK)
+        pairs = zip(
+            tensors["examples.labels"][rows], tensors["examples.features"][rows], strict=True
+        )
+        found |= {(base["names"][label], row.numpy().tobytes()) for label, row in pairs}
+    if lessons := whole.under("lessons"):
+        is_own = lessons["clicks.share"] > 0
+        pairs = zip(lessons["clicks.label"][is_own], lessons["clicks.traits"][is_own], strict=True)
+        found |= {(facts["card"]["names"][label], row.numpy().tobytes()) for label, row in pairs}
+    return {(name.casefold(), row) for name, row in found}

@@ -30,6 +30,8 @@ from stages.vision.viewer import Viewer
 
 MAX_POINTS = 20_000_000
 
+NOT_OF_SCENES = "This model segments parts of shapes. Only scenes' models are taught."
+
 
 @dataclass(frozen=True)
 class PartModel:
@@ -104,7 +106,7 @@ class PartModel:
         return CloudPrediction(predictions)
 
     def teach(self, clicked: Iterable[ClickedCloud]) -> "PartModel":
-        raise InputError("This model segments parts of shapes. Only scenes' models are taught.")
+        raise InputError(NOT_OF_SCENES)
 
     def shape_up(self, cloud: Cloud) -> list[float]:
         """Return z if an up axis was stated, and so turned to it, and else the training shapes' y.

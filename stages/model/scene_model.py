@@ -1,8 +1,7 @@
 """The model of scenes. It labels a tile in two steps: prepare, which is slow, and decide."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -18,48 +17,39 @@ from stages.config.library import completed, log_library_use
 from stages.config.sections import InferenceSettings
 from stages.encoders.backbone import Backbone
 from stages.encoders.encoded_tile import EncodedTile, encode_tile
-from stages.evidence.clicks import CERTAIN, ClickSource
 from stages.evidence.examples import Examples
 from stages.evidence.novelty import normal_scores
 from stages.evidence.source import observe
-from stages.evidence.things import description_of, is_thing
+from stages.evidence.things import is_thing
 from stages.geometry.scope import Scope
 from stages.geometry.voxels import Voxels, VoxelTile, tile_makers
 from stages.model.card import ModelCard
-from stages.model.clicked_cloud import ClickedCloud
-from stages.model.misfit import LEAST_VOXELS, SUSPICIOUS, FitTest, as_fit
-from stages.model.prediction import RECORD, CloudPrediction, blank_predictions
+from stages.model.misfit import LEAST_VOXELS, SUSPICIOUS, FitTest
+from stages.model.prediction import blank_predictions
 from stages.model.profile import Profile
-from stages.model.protocol import NEEDS_VISION, Advance, ModelOptions
+from stages.model.protocol import NEEDS_VISION, ModelOptions
 from stages.model.scene_sight import SceneSight
 from stages.model.suitability import check_cloud
-from stages.model.teaching import Clicks, ClickSample, click_samples, with_clicks
+from stages.model.tiled_model import DecidedTile, TiledModel, side_by_side
 from stages.model.whole_objects import with_whole_things
-from stages.runtime.allocator import release_freed_memory
-from stages.runtime.cpus import tiles_at_once
-from stages.runtime.device import torch_threads
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
-from stages.runtime.threads import ahead
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.migrations import FORMAT_VERSION, Kind, migrated
 from stages.vision.viewer import Looks, Viewer
 from stages.zero_shot.calibration.protocol import Calibration
 from stages.zero_shot.catalog import CALIBRATIONS
 from stages.zero_shot.classifier import Classifier
-from stages.zero_shot.fusion import likelihood_ratio
 from stages.zero_shot.novelty_calibration import NoveltyCalibration
 
 R = TypeVar("R")
-TESTED_TILES, TILES_BETWEEN_RELEASES = 3, 12
-LEAST_SCORE = 1e-4
-"""No class is so unlikely that a click cannot raise it."""
+TESTED_TILES = 3
 NETWORKS: tuple[Kind, ...] = ("encoder", "classifier", "calibration")
 
 
 @dataclass(frozen=True)
 class PreparedTile:
-    """All that a tile's labels need apart from the classifier. Teaching leaves it valid."""
+    """All that a tile's labels need apart from the classifier."""
 
     encoded: EncodedTile
     novelty: np.ndarray
@@ -68,20 +58,24 @@ class PreparedTile:
 
 
 @dataclass(frozen=True)
-class SceneModel:
+class SceneModel(TiledModel):
     card: ModelCard
     backbone: Backbone
     classifier: Classifier
     calibration: Calibration
     examples: Examples
-    """What the classifier learnt from. Teaching adds to them."""
+    """What the classifier learnt from."""
     inference: InferenceSettings
-    clicks: Clicks = field(default_factory=Clicks.none)
     sight: SceneSight | None = None
 
     @property
     def voxel_size(self) -> float:
         return self.backbone.spec.voxel_size
+
+    @property
+    def trained(self) -> list[int]:
+        real = self.classifier.labels[~self.classifier.synthetic]
+        return np.union1d(real[real >= 0], np.arange(self.card.seen_count)).tolist()
 
     def with_options(self, options: ModelOptions) -> "SceneModel":
         inference, sight = options.for_scenes(self.inference), self.sight
@@ -110,65 +104,43 @@ class SceneModel:
         sight = replace(sight, named=tuple(named.values()))
         return replace(self, card=card, inference=inference, sight=sight)
 
-    def predict(
-        self,
-        cloud: Cloud,
-        out: np.ndarray | None = None,
-        advance: Advance | None = None,
-        scope: Scope = Scope(),
-    ) -> CloudPrediction:
-        predictions = blank_predictions(len(cloud), out)
-        records, misfit, points = predictions.view(RECORD), 0.0, 0
-        tiles = self.tiles(cloud, lambda own: self.decide(own).view(RECORD), scope)
-        for number, (tile, decided, own_misfit) in enumerate(tiles, 1):
-            if len(tile.rows) == len(cloud):
-                decided.take(tile.voxel_of_row, out=records, mode="clip")
-            else:
-                records[tile.rows] = decided.take(tile.voxel_of_row)
-            if number % TILES_BETWEEN_RELEASES == 0:
-                release_freed_memory()
-            misfit, points = misfit + own_misfit * len(tile.rows), points + len(tile.rows)
-            if advance:
-                advance(len(tile.rows))
-        is_measured = points and self._fit_test
-        fit = as_fit(misfit / points) if is_measured else None
-        return CloudPrediction(predictions, fit, self.voxel_size)
-
     def tiles(
+        self, cloud: Cloud, finish: Callable[[DecidedTile], R], scope: Scope = Scope()
+    ) -> Iterator[R]:
+        def decided(tile: VoxelTile, prepared: PreparedTile, misfit: float | None) -> R:
+            segments = prepared.encoded.segments if self.calibration.options.segments else None
+            records = self.decide(prepared)
+            return finish(DecidedTile(tile, self.backbone.spec, records, segments, misfit))
+
+        return self.prepared_tiles(cloud, decided, scope)
+
+    def prepared_tiles(
         self,
         cloud: Cloud,
-        finish: Callable[[PreparedTile], R],
+        finish: Callable[[VoxelTile, PreparedTile, float | None], R],
         scope: Scope = Scope(),
-        look: bool = True,
-    ) -> Iterator[tuple[VoxelTile, R, float]]:
-        """Check a cloud, and yield each tile, `finish` of its preparation, and its misfit.
-        Unless `look`, the vision model is not asked."""
+    ) -> Iterator[R]:
+        """Check a cloud, and yield `finish` of each tile, its preparation and its misfit."""
         check_cloud(cloud, self.backbone)
         test, spec, unchecked = self._fit_test, self.backbone.spec, Lock()
-        viewer = self.sight.viewer_of(cloud, spec) if self.sight and look else None
+        viewer = self.sight.viewer_of(cloud, spec) if self.sight else None
 
-        def work(voxelise: Callable[[], VoxelTile]) -> tuple[VoxelTile, R, float]:
-            with torch_threads(1) if threads else nullcontext():
-                tile = voxelise()
-                prepared, misfit = self.prepare(tile.voxels), 0.0
-                if test:
-                    misfit = test.misfit(
-                        tile.voxels, self.calibration.mean_novelty(prepared.novelty)
-                    )
-                    is_suspect = misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS
-                    # The first to come checks the whole cloud, and the others go on meanwhile.
-                    if is_suspect and voxelise in tested and unchecked.acquire(blocking=False):
-                        test.refuse_misfit(cloud)
-                looks = viewer.look(tile) if viewer else None
-                return tile, finish(replace(prepared, looks=looks)), misfit
+        def work(voxelise: Callable[[], VoxelTile]) -> R:
+            tile = voxelise()
+            prepared, misfit = self.prepare(tile.voxels), None
+            if test:
+                misfit = test.misfit(tile.voxels, self.calibration.mean_novelty(prepared.novelty))
+                is_suspect = misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS
+                # The first to come checks the whole cloud, and the others go on meanwhile.
+                if is_suspect and voxelise in tested and unchecked.acquire(blocking=False):
+                    test.refuse_misfit(cloud)
+            looks = viewer.look(tile) if viewer else None
+            return finish(tile, replace(prepared, looks=looks), misfit)
 
         makers = list(tile_makers(cloud, spec, self.inference.tile_voxels, scope))
         tested = makers[:TESTED_TILES]  # A wrong frame shows in any tile.
         # The vision model and the paper's encoders keep every CPU busy with a single tile.
-        is_shared = len(makers) > 1 and not viewer and self.backbone.encoder.sees_whole_tiles
-        threads = tiles_at_once() if is_shared else 0
-        with torch_threads(1) if threads else nullcontext():
-            yield from ahead(work, makers, threads)
+        return side_by_side(work, makers, not viewer and self.backbone.encoder.sees_whole_tiles)
 
     @cached_property
     def _fit_test(self) -> FitTest | None:
@@ -192,29 +164,17 @@ class SceneModel:
     def decide(self, tile: PreparedTile) -> np.ndarray:
         """Weigh the evidence, and return the tile's (V,) PREDICTION records."""
         outputs = self.classifier.outputs(tile.encoded.features, len(self.card.names))
-        outputs = replace(outputs, clicks=self.clicks.sole_counts(self.examples))
         scores, uncertainty = self.calibration.scores(tile.encoded, tile.novelty, outputs)
         if self.sight and tile.looks:
             observation = replace(observe(tile.encoded), novelty=normal_scores(uncertainty))
             scores = self.sight.rescored(
                 _positive(scores), tile.looks, observation, outputs, self.card
             )
-        predictions, is_clicked = blank_predictions(len(scores), None), np.zeros(len(scores), bool)
-        if len(self.clicks.labels):
-            ratio = self._click_ratio(tile)
-            scores, is_clicked = (
-                (_positive(scores) + LEAST_SCORE) * ratio,
-                ratio.max(axis=1) >= CERTAIN,
-            )
+        predictions = blank_predictions(len(scores), None)
         if self._things:
             novelty = normal_scores(uncertainty)
             scores, predictions["thing"] = with_whole_things(
-                scores,
-                tile.encoded.segments,
-                self._things,
-                novelty,
-                is_clicked,
-                self.card.seen_count,
+                scores, tile.encoded.segments, self._things, novelty, self.card.seen_count
             )
         predictions["label"] = scores.argmax(axis=1)
         positive = scores.clip(1e-9)
@@ -227,68 +187,22 @@ class SceneModel:
             predictions["margin"] = seen.max(axis=1) - unseen.max(axis=1)
         return predictions
 
-    def teach(self, clicked: Iterable[ClickedCloud]) -> "SceneModel":
-        """Return a model whose classifier is retrained on all its examples, old and new."""
-        rng = np.random.default_rng([self.card.seed, self.card.clicks])
-        samples, count = list[ClickSample](), self.card.clicks
-        for one in clicked:
-            samples += self._click_samples(one, rng)
-            count += len(one.clicks) * (not one.is_repeat)
-        card, examples, clicks = with_clicks(self.card, self.examples, self.clicks, samples)
-        card = card.model_copy(update={"clicks": count})
-        old = self.classifier
-        classifier = Classifier.fit(
-            examples, old.options, card.seen_count, card.seed, old.mean.device, old.standardises
-        )
-        return replace(self, card=card, classifier=classifier, examples=examples, clicks=clicks)
-
-    def _click_samples(self, clicked: ClickedCloud, rng: np.random.Generator) -> list[ClickSample]:
-        rows, samples = clicked.rows(self.backbone.spec.voxel_size), list[ClickSample]()
-        wanted = np.zeros(len(clicked.cloud), bool)
-        wanted[rows] = True
-        scope = Scope(wanted, clicked.anchor)
-        for tile, prepared, _ in self.tiles(clicked.cloud, lambda own: own, scope, look=False):
-            voxels = [
-                (click.name, voxel)
-                for row, click in zip(rows, clicked.clicks, strict=True)
-                for voxel in tile.voxel_of_row[tile.rows == row]
-            ]
-            samples += click_samples(prepared.encoded, voxels, self.card, rng)
-        return samples
-
     @cached_property
     def _things(self) -> dict[int, Description]:
         """The classes that are labelled as whole objects, with what is known of their sizes."""
-        calibration, clicks, seen_count = self.calibration, self.clicks, self.card.seen_count
+        calibration, seen_count = self.calibration, self.card.seen_count
         if not (isinstance(calibration, NoveltyCalibration) and calibration.options.segments):
             return {}
         described = dict(enumerate(calibration.knowledge.descriptions, seen_count))
         for entry in self.sight.named if self.sight else ():
             described[self.card.names.index(entry.name)] = completed(entry).description
-        things = {label: own for label, own in described.items() if is_thing(own)}
-        for label in np.unique(clicks.labels[clicks.labels >= seen_count]).tolist():
-            if not described.get(label, Description()).has_facts:
-                things[label] = description_of(clicks.sizes[clicks.labels == label])
-        return things
-
-    def _click_ratio(self, tile: PreparedTile) -> np.ndarray:
-        """Return the (V, classes) likelihood ratios of the clicks."""
-        clicks = self.clicks
-        mean, spread = self.classifier.mean.cpu().numpy(), self.classifier.spread.cpu().numpy()
-        source = ClickSource(
-            clicks.labels, clicks.features[:, 0], clicks.features[:, 1], mean, spread
-        )
-        return likelihood_ratio([source], observe(tile.encoded), np.arange(len(self.card.names)))
-
-    def shape_up(self, cloud: Cloud) -> None:
-        return None
+        return {label: own for label, own in described.items() if is_thing(own)}
 
     def checkpoint(self) -> Checkpoint:
         parts = {
             "encoder": self.backbone.checkpoint(),
             "classifier": self.classifier.checkpoint(),
             "calibration": self.calibration.checkpoint(),
-            "clicks": self.clicks.checkpoint(),
             "examples": Checkpoint.of_arrays(self.examples.arrays(), {}),
         }
         if self.sight:
@@ -313,12 +227,11 @@ class SceneModel:
             for part in NETWORKS
         }
         examples = Examples.of_arrays(Checkpoint(whole.under("examples"), {}).arrays())
-        clicks = migrated("clicks", Checkpoint(whole.under("clicks"), {}), version, path)
         model = cls.assemble(card, parts, examples, InferenceSettings(**facts["inference"]), device)
         sight = None
         if "sight" in facts:
             sight = SceneSight.restore(Checkpoint(whole.under("sight"), facts["sight"]), device)
-        return replace(model, clicks=Clicks.restore(clicks), sight=sight)
+        return replace(model, sight=sight)
 
     @classmethod
     def assemble(

@@ -63,7 +63,7 @@ class SceneSight:
         """Return (V, classes) scores, from those without sight, none of which is negative."""
         if fusion := self.fusion:
             unseen = card.seen_count + np.arange(len(fusion.descriptions))
-            scores = fusion.rescored(scores, looks, observation, outputs.lack_of_examples(unseen))
+            scores = fusion.rescored(scores, looks, observation, outputs.lack_examples(unseen))
         return self._with_named(scores, looks, card) if self.named else scores
 
     def _with_named(self, scores: np.ndarray, looks: Looks, card: ModelCard) -> np.ndarray:

@@ -9,6 +9,7 @@ from stages.clouds.source import CHUNK
 from stages.encoders.backbone import Backbone
 from stages.geometry.channels import channel_ranges
 from stages.geometry.neighbours import nearest
+from stages.geometry.voxels import InputSpec
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 
@@ -25,7 +26,12 @@ CHANNEL_WORDS = {"color": "colour", "intensity": "intensity", "returns": "return
 def check_cloud(cloud: Cloud, backbone: Backbone) -> None:
     """Refuse a cloud that the model would label wrongly, and warn of one that it labels worse."""
     check_coordinates(cloud, backbone.spec.voxel_size)
-    _check_channels(cloud, backbone)
+    if backbone.encoder.tolerates_missing_channels:
+        warn_of_missing_channels(cloud, backbone.spec)
+    elif problem := _missing_channels(cloud, backbone.spec):
+        raise InputError(
+            f"{problem}. Use a pyramid encoder with channel_dropout, or train without."
+        )
 
 
 def check_coordinates(cloud: Cloud, voxel_size: float) -> None:
@@ -66,15 +72,15 @@ def _spacing(xyz: np.ndarray) -> float:
     return float(np.median(np.linalg.norm(gaps, axis=1)))
 
 
-def _check_channels(cloud: Cloud, backbone: Backbone) -> None:
-    name, present = cloud.name, channel_ranges(cloud)
-    if missing := [CHANNEL_WORDS[c] for c in backbone.spec.channels if c not in present]:
-        problem = f"{name} has no {' or '.join(missing)}, which the model was trained with"
-        if not backbone.encoder.tolerates_missing_channels:
-            raise InputError(
-                f"{problem}. Use a pyramid encoder with channel_dropout, or train without."
-            )
+def warn_of_missing_channels(cloud: Cloud, spec: InputSpec) -> None:
+    if problem := _missing_channels(cloud, spec):
         log.warning("%s. It will be labelled without, and less accurately.", problem)
+
+
+def _missing_channels(cloud: Cloud, spec: InputSpec) -> str | None:
+    present = channel_ranges(cloud)
+    missing = " or ".join(CHANNEL_WORDS[name] for name in spec.channels if name not in present)
+    return f"{cloud.name} has no {missing}, which the model was trained with" if missing else None
 
 
 def _check_precision(cloud: Cloud, xyz: np.ndarray, voxel_size: float) -> None:

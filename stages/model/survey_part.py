@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stages.clouds.cloud import Cloud
+from stages.clouds.fields import Fields
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.source import CloudFile
@@ -48,8 +49,10 @@ def read_part(
     voxel_size: float,
     scratch: Path | None,
     on_open: Callable[[CloudFile], None] = lambda file: None,
+    on_fields: Callable[[Path, Fields], None] = lambda path, fields: None,
 ) -> SurveyPart:
-    """Read a part and its surroundings. `on_open` gets each file of the part first."""
+    """Read a part and its surroundings. `on_open` gets each file of the part first, and
+    `on_fields` each of their chunks."""
     boxes, opened = survey.around(part, MARGIN_VOXELS * voxel_size), {}
     for path in boxes:
         with _blamed_on(path):
@@ -64,7 +67,9 @@ def read_part(
         for path, box in boxes.items():
             start = end
             with _blamed_on(path):
-                for chunk in opened[path].clouds(options):
+                for chunk, fields in opened[path].clouds_and_fields(options):
+                    if path in part:
+                        on_fields(path, fields)
                     if box is not None:
                         x, y = ((chunk.xyz[:, :2] >= box[0]) & (chunk.xyz[:, :2] <= box[1])).T
                         chunk = chunk.take(x & y)

@@ -5,17 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from stages.config.description import Description
-from stages.evidence.things import (
-    LEAST_FIT,
-    is_from_above,
-    is_thing,
-    specks,
-    whole_things,
-)
+from stages.evidence.things import LEAST_FIT, is_from_above, whole_things
 from stages.geometry.partition import SegmentedTile
 
 NEUTRAL_NOVELTY, NOVELTY_SLOPE = 1.3, 1.5
-VETO = 1e4
 
 
 def with_whole_things(
@@ -23,14 +16,13 @@ def with_whole_things(
     tile: SegmentedTile,
     things: Mapping[int, Description],
     novelty: np.ndarray,
-    is_fixed: np.ndarray,
     seen_count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (V, classes) scores in which those classes have whole objects and no specks, and
     the (V,) marks of those objects.
 
     A group of the right size is taken if it is novel, by its (V,) normal scores, or already scores
-    as the class. The voxels of `is_fixed` have been clicked, and keep their labels.
+    as the class.
     """
     strangeness = np.exp(NOVELTY_SLOPE * (novelty - NEUTRAL_NOVELTY).clip(max=0))
     # Seen from nearby and in part, a size says less than another class's description does.
@@ -41,12 +33,8 @@ def with_whole_things(
     scores /= scores.sum(axis=1, keepdims=True)
     for label, description in things.items():
         is_own = scores.argmax(axis=1) == label
-        if not is_thing(description):
-            scores[specks(tile, is_own, description) & ~is_fixed, label] = 0
-            continue
-        support = np.maximum(strangeness, is_own) - VETO * (is_fixed & ~is_own)
-        found = whole_things(tile, description, is_own, support)
-        scores[found.is_false & ~is_fixed, label] = 0
+        found = whole_things(tile, description, is_own, np.maximum(strangeness, is_own))
+        scores[found.is_false, label] = 0
         rows = np.flatnonzero((found.fit > best) & (is_own | ~is_claimed))
         scores[rows, label] += found.fit[rows] / LEAST_FIT * scores[rows].sum(axis=1)
         best[rows], marks[rows] = found.fit[rows], found.marks[rows]

@@ -1,6 +1,5 @@
 """A model's predictions as the fields that users get."""
 
-import colorsys
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,32 +8,9 @@ from stages.clouds.fields import Fields
 from stages.clouds.source import CHUNK
 from stages.model.card import ModelCard
 from stages.model.prediction import NO_PREDICTION
+from stages.outputs.colors import class_colors
 from stages.outputs.notes import class_notes
 from stages.runtime.errors import InputError
-
-NO_LABEL_COLOR = (128, 128, 128)
-SEEN_COLORS = (
-    "4e79a7 59a14f c7b299 a0cbe8 b6992d 499894 9d7660 b07aa1 79706e 8cd17d 86bcb6 d4a6c8 "
-    "2f4b7c f1ce63 d7b5a6 5c6b2f"
-)
-UNSEEN_COLORS = "ff2d2d ff8c00 e600c8 ffe100 00e5ff 7a2bff"
-
-
-def class_colors(card: ModelCard) -> np.ndarray:
-    """Return (classes + 1, 3) colours, muted for seen classes and vivid for unseen ones.
-
-    Row -1 is for no label.
-    """
-    colors = []
-    groups = (
-        (SEEN_COLORS, card.seen_count, 0.4),
-        (UNSEEN_COLORS, len(card.names) - card.seen_count, 1.0),
-    )
-    for listed, count, saturation in groups:
-        chosen = [tuple(bytes.fromhex(code)) for code in listed.split()]
-        further = [colorsys.hsv_to_rgb(n * 0.618 % 1, saturation, 220) for n in range(count)]
-        colors += [*chosen, *further][:count]
-    return np.array([*colors, NO_LABEL_COLOR]).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -101,5 +77,6 @@ class Additions:
         return [self.mark, *class_notes(self.labelling.card)]
 
     def colors(self, rows: slice = slice(None)) -> Fields:
-        colors = class_colors(self.labelling.card)[self.labelling.labels(rows)]
+        card = self.labelling.card
+        colors = class_colors(card.names, card.seen_count)[self.labelling.labels(rows)]
         return dict(zip(("red", "green", "blue"), colors.T, strict=True))

@@ -61,7 +61,7 @@ def few_shot_page(
         legend = [(part, _color(n)) for n, part in enumerate(parts.categories[shape.category])]
         gallery.append({"category": shape.category, "pictures": pictures, "legend": legend})
         labelling, title = Labelling(card, predictions["pretrained"]), f"{shape.category} {name}"
-        scenes.append(scene_view(title, None, cloud, labelling, np.searchsorted(ids, truth)))
+        scenes.append(scene_view(title, cloud, labelling, np.searchsorted(ids, truth)))
     charts = {
         "budgets": figures.budget_curve(metrics["curve"], metrics["protocol"]),
         "categories": figures.by_category(metrics),

@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 from stages.metrics import wording
 from stages.metrics.tally import Tally
 from stages.model.card import ModelCard
-from stages.outputs.labelling import class_colors
+from stages.outputs.colors import class_colors
 from stages.report import figures
 
 
@@ -64,10 +64,12 @@ def render(
     viewer = {
         "names": card.names,
         "seenCount": card.seen_count,
-        "colors": class_colors(card).tolist(),
+        "colors": class_colors(card.names, card.seen_count).tolist(),
         "scenes": scenes,
         "shapeUp": shape_up,
     }
     page = pages.get_template(template)
-    text = page.render(card=card, viewer=viewer, plotly=get_plotlyjs(), wording=wording, **values)
+    text = page.render(
+        card=card, viewer=viewer, plotly=get_plotlyjs() if charts else "", wording=wording, **values
+    )
     return text.encode(errors="replace")

@@ -1,64 +1,64 @@
-"""A sample of one scene's points, packed for the viewer."""
+"""A scene's points, packed as `cloud_view.js` draws them."""
 
 import base64
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.geometry.channels import channel_ranges
+from stages.geometry.channels import Ranges, channel_ranges, normalise
 from stages.outputs.labelling import Labelling
 
-MAX_POINTS = 60_000
+REPORT_POINTS, VIEWER_POINTS = 100_000, 400_000
+NONE = 255
+"""The byte that stands for no class."""
+POINT = np.dtype(
+    [
+        ("xyz", "<f4", (3,)),
+        ("color", "u1", (3,)),
+        ("intensity", "u1"),
+        ("piece", "<u4"),
+        ("own_class", "<u4"),
+    ]
+)
 
 
-def path_from_page(source: Path, page: Path) -> str | None:
-    """Return the way from a page's folder to a cloud, or None where it would give the cloud's
-    whole path or the user's name away to whoever is sent the page."""
-    # Links stay unresolved, as they do in a browser's address.
-    cloud, folder = (Path(os.path.abspath(path)) for path in (source, page.parent))  # noqa: PTH100
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111
-    shared = next((above for above in cloud.parents if folder.is_relative_to(above)), None)
-    if shared is None or shared == shared.parent:
-        return None
-    if cloud.is_relative_to(home) and not shared.is_relative_to(home):
-        return None
-    return Path(os.path.relpath(cloud, folder)).as_posix()
+def packed_points(cloud: Cloud, origin: np.ndarray, ranges: Ranges) -> np.ndarray:
+    """Return (N,) POINT records with their places from a (3,) origin, and their channels."""
+    points = np.zeros(len(cloud), POINT)
+    points["xyz"], points["own_class"] = cloud.xyz - origin, NONE
+    for name in ranges.keys() & ("color", "intensity"):
+        shades = (normalise(name, cloud.channels[name], *ranges[name]) + 2) / 4
+        points[name] = (255 * shades).clip(0, 255).round().reshape(points[name].shape)
+    return points
+
+
+def packed_labels(records: np.ndarray) -> np.ndarray:
+    """Return (P, 4) bytes: each PREDICTION's label, confidence and uncertainty, and a blank."""
+    packed = np.zeros((len(records), 4), np.uint8)
+    packed[:, 0] = records["label"] & NONE
+    for column, name in enumerate(("confidence", "uncertainty"), 1):
+        packed[:, column] = 255 * np.nan_to_num(records[name]).clip(0, 1) + 0.5
+    return packed
 
 
 def scene_view(
     name: str,
-    source: str | None,
     cloud: Cloud,
     labelling: Labelling,
     truth: np.ndarray | None = None,
+    limit: int = REPORT_POINTS,
 ) -> dict[str, Any]:
-    """Return a scene for the viewer, with what traces a click back to its file's coordinates.
-
-    `source` is the file's `path_from_page`.
-    """
-    rng = np.random.default_rng(0)
-    rows = np.sort(rng.choice(len(cloud), min(len(cloud), MAX_POINTS), replace=False))
+    """Return a sample of a scene for a page. It does not tell where the scene lies."""
+    rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), limit), replace=False)
     rows = rows[cloud.take(rows).finite()]
-    sample = cloud.take(rows)
-    origin = sample.xyz.min(axis=0).astype(np.float64) if len(rows) else np.zeros(3)
-    arrays = {
-        "xyz": (sample.xyz - origin).astype("<f4"),
-        "prediction": labelling.labels(rows).astype("<i2"),
-        "uncertainty": labelling.predictions["uncertainty"][rows].astype("<f4"),
-    }
+    sample, records = cloud.take(rows), labelling.predictions[rows]
+    ranges, records["label"] = channel_ranges(sample), labelling.labels(rows)
+    origin = np.median(sample.xyz, axis=0).astype(np.float64) if len(rows) else np.zeros(3)
+    points, fields = packed_points(sample, origin, ranges), list(ranges)
+    points["piece"] = range(len(rows))
     if truth is not None and (truth >= 0).any():
-        arrays["truth"] = truth[rows].astype("<i2")
-    if len(rows) and (color_range := channel_ranges(sample).get("color")):
-        color = np.nan_to_num(sample.channels["color"] / color_range[1])
-        arrays["color"] = (255 * color).clip(0, 255).astype(np.uint8)
-    return {
-        "name": name,
-        "file": source,
-        "points": len(cloud),
-        "origin": origin.tolist(),
-        "toFile": np.linalg.inv(cloud.frame.matrix).T.tolist(),
-        "arrays": {key: base64.b64encode(a.tobytes()).decode() for key, a in arrays.items()},
-    }
+        points["own_class"], fields = truth[rows] & NONE, [*fields, "truth"]
+    arrays = {"points": points, "labels": packed_labels(records)}
+    encoded = {key: base64.b64encode(array.tobytes()).decode() for key, array in arrays.items()}
+    return {"name": name, "count": len(cloud), "fields": fields} | encoded

@@ -24,15 +24,8 @@ Kind = Literal[
     "calibration",
     "embedding",
     "segmenter",
-    "clicks",
 ]
 """The first three are stored as JSON or YAML, and the others as a `Checkpoint`."""
-
-
-def _without_clicks(checkpoint: Any) -> Any:
-    """Format 1 kept clicks only among the classifier's examples, where they stay."""
-    arrays = {"labels": np.empty(0, np.int16), "features": np.empty((0, 2, 0), np.float32)}
-    return checkpoint.of_arrays(arrays, {})
 
 
 def _without_library(document: Any) -> Any:
@@ -61,19 +54,11 @@ def _without_head(checkpoint: Any) -> Any:
     return checkpoint.of_arrays(arrays, facts | {"options": facts["options"] | {"head_weight": 0}})
 
 
-def _without_sizes(checkpoint: Any) -> Any:
-    """Up to format 3, a click did not measure the thing that it was on."""
-    sizes = np.full((len(checkpoint.tensors["labels"]), 3), np.nan, np.float32)
-    return checkpoint.of_arrays(checkpoint.arrays() | {"sizes": sizes}, {})
-
-
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {
-    ("clicks", 1): _without_clicks,
     ("settings", 2): _without_library,
     ("encoder", 3): _levelled,
     ("calibration", 3): _without_head,
-    ("clicks", 3): _without_sizes,
 }
 """From a kind of content and its version to a function that returns it in the next version. A
 kind that a version left unchanged has no entry."""

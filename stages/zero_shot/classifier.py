@@ -1,7 +1,7 @@
 """The classifier C. The estimator U has the same architecture."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from stages.storage.checkpoint import Checkpoint
 from stages.training.folders import TrainingFolders
 from stages.training.loop import train
 
-FADING = 0.3
 NOISE_ROWS = 4096
 SMALL_BATCH = 1024
 ROWS_AT_ONCE = 2048
@@ -117,16 +116,10 @@ class ClassifierOutputs:
     synthetic: np.ndarray
     """(outputs,) true for those that were learnt from synthetic features."""
     class_count: int
-    clicks: Mapping[int, int] = field(default_factory=dict)
-    """How many clicks each class has whose real examples all come from clicks."""
 
-    def lack_of_examples(self, labels: np.ndarray) -> np.ndarray:
-        """Return 1 for each of these classes that has no real example, and 0 for one with many.
-
-        One click shows less of a class than its description does, so the lack fades click by click.
-        """
-        clicks = np.array([self.clicks.get(int(label), np.inf) for label in labels])
-        return np.where(np.isin(labels, self.labels[~self.synthetic]), FADING**clicks, 1)
+    def lack_examples(self, labels: np.ndarray) -> np.ndarray:
+        """Return a mask of those of these classes that have no real example."""
+        return ~np.isin(labels, self.labels[~self.synthetic])
 
     def probabilities(self, among: np.ndarray | bool = True) -> np.ndarray:
         """Return the (V, classes) softmax over the outputs that a mask selects, summed by class."""

@@ -134,14 +134,13 @@ class NoveltyCalibration(Calibration):
         others = np.arange(seen_count, outputs.class_count)
         novelty_bias = NoveltySource(others, self.options.example_slope, NEUTRAL_SCORE)
         scores[:, seen_count:] *= novelty_bias.evidence(observation).likelihood_ratio
-        lack = outputs.lack_of_examples(knowledge.unseen_labels)
-        if outputs.synthetic.any() and (lack == 0).any():
-            self._hold_to_descriptions(scores, observation, lack == 0)
+        lack = outputs.lack_examples(knowledge.unseen_labels)
+        if outputs.synthetic.any() and not lack.all():
+            self._hold_to_descriptions(scores, observation, ~lack)
         scores /= scores.sum(axis=1, keepdims=True)
 
-        weights = np.where(knowledge.by_name_alone, lack == 1, lack)
-        if weights.any() and outputs.synthetic.any():
-            odds = weights.astype(np.float32) * self._odds(observation)
+        if lack.any() and outputs.synthetic.any():
+            odds = lack * self._odds(observation)
             scores = with_odds(scores, odds, seen_count)
         return scores, ranks
 

@@ -105,7 +105,7 @@ class SightFusion:
     ) -> np.ndarray:
         """Return (V, classes) probabilities, from those without sight.
 
-        `lack` is (unseen,): 1 for a class without examples, and 0 for one that has enough.
+        `lack` is a (unseen,) mask of the classes without examples.
         """
         trust, count, regions = self.sight.trust, len(self.rarity), looks.tile.partition.regions
         logs = self.sight.log_ratios(looks.vectors)

@@ -44,7 +44,7 @@ def test_sharded_evaluation_equals_the_unsharded(workdir, monkeypatch):
     unsharded = fingerprints(workdir)
     shutil.rmtree(workdir / "evaluate/train")
     run_shards(*command, count=2)
-    monkeypatch.delattr(SceneModel, "predict")
+    monkeypatch.setattr(SceneModel, "predict", None)
     e3dpc(*command)
     assert fingerprints(workdir) == unsharded
 

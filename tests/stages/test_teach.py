@@ -6,11 +6,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import e3dpc as api
-from stages.evidence.examples import Examples
-from stages.model.card import ModelCard
-from stages.model.teaching import Clicks, ClickSample, with_clicks
-from stages.storage.checkpoint import Checkpoint
-from tests.helpers import DEMO_IDS, e3dpc, read_ply, room, xyz_of
+from tests.helpers import DEMO_IDS, e3dpc, painted, read_ply, refused, room, write_room, xyz_of
 
 METHODS = {
     "default": [],
@@ -105,26 +101,73 @@ def test_correcting_clicks_take_and_mend_their_surroundings(trained, method):
     assert (after == ids).mean() > (before == ids).mean()
 
 
-def test_the_newest_click_on_a_point_holds_and_standardise_stays_off(workdir):
-    e3dpc("run", "--workdir", workdir, "--set", "standardise=false")
-    xyz, color, _ = room(0)
-    taught = api.load(workdir).teach(xyz, {"door": [5]}, color=color)
+def some_of_each(ids, count=4):
+    rng = np.random.default_rng(0)
+    return {
+        name: rng.choice(np.flatnonzero(ids == id_), count)
+        for name, id_ in DEMO_IDS.items()
+        if id_ in ids
+    }
+
+
+def named(model, labels):
+    return np.array([DEMO_IDS.get(model.classes.get(label), -1) for label in labels.tolist()])
+
+
+def test_the_newest_click_on_a_point_holds(model):
+    xyz, color, _ = room(0, density=200)
+    taught = api.load(model).teach(xyz, {"door": [5]}, color=color)
     taught.teach(xyz, {"table": [5]}, color=color).save("m.e3dpc")
     assert api.load("m.e3dpc").predict(xyz, color=color).label[5] == DEMO_IDS["table"]
-    assert Checkpoint.load(Path("m.e3dpc")).tensors["classifier.spread"].eq(1).all()
 
 
-def test_a_click_has_weight_on_a_seen_class_that_training_never_met():
-    card = ModelCard(
-        dataset="d",
-        setting="names",
-        seed=0,
-        names=("a", "b"),
-        ids=(1, 2),
-        seen_count=2,
-        taken_ids=(1, 2),
-    )
-    sample = ClickSample("b", np.ones((100, 3)), np.ones(3), np.ones(3), np.ones(3))
-    known = Examples.of_class(np.zeros((5, 3)), label=0, share=1)
-    examples = with_clicks(card, known, Clicks.none(), [sample])[1]
-    assert examples.shares[examples.labels == 1].min() > 0
+def test_from_nothing_clicks_label_another_room_in_the_same_unit():
+    (xyz, color, ids), (other, its_color, truth) = room(1, density=300), room(2, density=300)
+    write_room(Path("a.ply"), 1000 * xyz, color)
+    write_room(Path("b.ply"), 1000 * other, its_color)
+    rows = [
+        "a.ply,{},{},{},".format(*1000 * xyz[row]) + name
+        for name, own in some_of_each(ids).items()
+        for row in own
+    ]
+    Path("c.csv").write_text("\n".join(["file,x,y,z,class", *rows]))
+    taught = e3dpc("teach", "--points", "c.csv", "--out", "m.e3dpc", "--units", "mm", "--json")
+    assert "new class" not in taught.err
+    assert (taught.json["clicks"], taught.json["ids"]["floor"]) == (len(rows), 64)
+    result = e3dpc("predict", "a.ply", "b.ply", "--model", "m.e3dpc", "--out", "out", "--json")
+    assert result.json["setting"] == "clicks"
+    model = api.load("m.e3dpc")
+    assert (named(model, read_ply("out/a.ply")["label"]) == ids).mean() > 0.85
+    assert (named(model, read_ply("out/b.ply")["label"]) == truth).mean() > 0.7
+    assert "--units" in refused("teach", "--points", "c.csv", "--out", "wrong.e3dpc")
+
+
+def test_a_missing_channel_is_left_out_and_not_taken_for_grey():
+    xyz, _, ids = room(1, density=300)
+    clicks = some_of_each(ids)
+    # Only the sofa is grey, which is what a blank colour stands for among the inputs.
+    color = np.where((ids == DEMO_IDS["sofa"])[:, None], 128, painted(ids) // 3)
+    model = api.untrained().teach(xyz, clicks, color=color)
+    assert (named(model, model.predict(xyz).label) == ids).mean() > 0.75
+
+
+def test_one_class_from_nothing_leaves_the_rest_without_a_label():
+    xyz, color, ids = room(1, density=300)
+    model = api.untrained().teach(xyz, {"floor": some_of_each(ids)["floor"]}, color=color)
+    labels = model.predict(xyz, color=color).label
+    assert (labels[ids == DEMO_IDS["floor"]] == 64).mean() > 0.7
+    assert (labels[ids != DEMO_IDS["floor"]] == -1).mean() > 0.95
+
+
+def test_clicks_on_a_few_things_find_the_others_of_their_size_whole():
+    xy = np.random.default_rng(0).uniform(0, 60, (40_000, 2))
+    cells, within = np.divmod(xy, 12)
+    is_long = cells.sum(axis=1) % 3 == 0
+    inside = (within > 1).all(axis=1) & (
+        within < np.where(is_long[:, None], [11, 3], [5.4, 3])
+    ).all(axis=1)
+    xyz, is_car = np.column_stack([xy, 1.5 * inside]), inside & ~is_long
+    clicks = {"car": np.flatnonzero(is_car)[:4]}
+    found = api.untrained().teach(xyz, clicks).predict(xyz).label == 64
+    assert found[is_car].mean() > 0.95
+    assert found[~is_car].mean() < 0.005

@@ -48,7 +48,7 @@ class Calibration(Protocol):
     def novelty(self, tile: EncodedTile) -> np.ndarray:
         """Return (V,) values that say how unlike the seen classes each voxel is.
 
-        This is the slow half. It does not depend on the classifier, so it outlives teaching.
+        This is the slow half. It does not depend on the classifier.
         """
 
     def mean_novelty(self, novelty: np.ndarray) -> float:

@@ -3,7 +3,7 @@ import pytest
 
 from stages.clouds.cloud import Cloud
 from stages.config.library import look_up
-from stages.evidence.things import clicked_sizes, description_of, is_thing
+from stages.evidence.things import description_of, free_standing, is_thing
 from stages.geometry.partition import SegmentedTile, Surface
 from stages.geometry.voxels import InputSpec, voxel_tiles
 from stages.model.whole_objects import with_whole_things
@@ -30,12 +30,9 @@ def street():
     )
 
 
-def decided(tile, is_car, novelty=2.0, is_fixed=None):
+def decided(tile, is_car, novelty=2.0):
     scores = np.where(is_car[:, None], [0.2, 0.8], [0.9, 0.1])
-    fixed = np.zeros_like(is_car) if is_fixed is None else is_fixed
-    scores, marks = with_whole_things(
-        scores, tile, {1: CAR}, np.full(len(is_car), novelty), fixed, 1
-    )
+    scores, marks = with_whole_things(scores, tile, {1: CAR}, np.full(len(is_car), novelty), 1)
     return scores.argmax(axis=1) == 1, marks
 
 
@@ -46,17 +43,16 @@ def test_specks_become_whole_things_of_the_described_size(street):
     assert len(set(zip(marks[is_car], boxes[is_car], strict=True))) == len(set(marks[is_car])) == 3
 
 
-def test_a_familiar_or_clicked_thing_keeps_its_class(street):
+def test_a_familiar_thing_keeps_its_class(street):
     tile, boxes = street
     nothing = np.zeros(len(boxes), bool)
     assert not decided(tile, nothing, novelty=-1)[0].any()
-    clicked = np.arange(len(boxes)) == np.flatnonzero(boxes == 2)[0]
-    assert np.array_equal(decided(tile, nothing, is_fixed=clicked)[0], np.isin(boxes, [0, 1]))
 
 
 def test_clicks_measure_what_they_are_on(street):
     tile, boxes = street
-    sizes = clicked_sizes(tile, [np.flatnonzero(boxes == n)[9] for n in (0, 2, 4, -1)])
+    things, sizes, _ = free_standing(tile)
+    sizes = sizes[things[[np.flatnonzero(boxes == n)[9] for n in (0, 2, 4, -1)]]]
     assert sizes[:2] == pytest.approx(np.array([BOXES[0][2:], BOXES[2][2:]]), abs=0.35)
     assert np.isnan(sizes[3]).all()
     assert is_thing(description_of(sizes[:2]))

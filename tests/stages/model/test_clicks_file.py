@@ -8,8 +8,8 @@ from stages.clouds.read_options import ReadOptions
 from stages.model.clicks_file import read_clicks
 from stages.runtime.errors import InputError
 
-CARD = SimpleNamespace(label_of=lambda name: 0, reading=lambda options: options)
-MODEL = SimpleNamespace(card=CARD)
+CARD = SimpleNamespace(names=(), reading=lambda options: options)
+MODEL = SimpleNamespace(card=CARD, voxel_size=0.1)
 
 
 def clicked(text):

@@ -27,7 +27,9 @@ def test_ply_has_the_names_and_the_order_that_cloudcompare_looks_for():
     points = ply["vertex"].data
     assert points.dtype.names[:6] == ("x", "y", "z", "red", "green", "blue")
     assert points.dtype["red"] == np.uint8
-    assert np.array_equal(points["red"], class_colors(CARD)[np.arange(COUNT) % 3 - 1, 0])
+    assert np.array_equal(
+        points["red"], class_colors(CARD.names, CARD.seen_count)[np.arange(COUNT) % 3 - 1, 0]
+    )
     assert points["scalar_label"].tolist() == points["label"].tolist() == label_ids().tolist()
     assert set(points["red_input"]) == set(points["scalar_label_input"]) == {40_000}
     assert 'e3dpc field x "Easting"' in ply.comments
@@ -182,3 +184,11 @@ def test_a_target_that_cannot_be_created_is_refused_beforehand(name):
     Path("file").touch()
     with pytest.raises(OSError, match=r"directory|too long"):
         require_writable(table(), Path(name))
+
+
+def test_classes_have_customary_distinct_and_lasting_colours():
+    names = ["Roofs", "thing", "high_vegetation", "tree", "water", *map(str, range(40))]
+    colors = class_colors(names, 3).astype(int)
+    assert colors[[0, 2, 4]].argmax(axis=1).tolist() == [0, 1, 2]
+    assert len(np.unique(colors, axis=0)) == len(names) + 1
+    assert np.array_equal(class_colors(names[:4], 3)[:4], colors[:4])

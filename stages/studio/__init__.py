@@ -1,0 +1,1 @@
+"""The studio: a local page on which clicks relabel a scan as they are made."""

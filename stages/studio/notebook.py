@@ -1,0 +1,125 @@
+"""What the studio keeps on disk as it goes: the clicks, and the classes that it has guessed."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from stages.config.dataset_file import class_name
+from stages.model.clicked_cloud import ClickedCloud
+from stages.model.clicks_file import ListedClicks, clicks_csv, parse_clicks
+from stages.runtime.errors import InputError, reading
+from stages.runtime.progress import log
+from stages.storage.files import write_bytes, write_json
+from stages.studio.scene import Scene
+
+GUESSES_FILE = "guesses.json"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A click, as the point that it is on."""
+
+    scene: int
+    row: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Work:
+    """All that the user has done, and one step of the history."""
+
+    marks: tuple[Mark, ...] = ()
+    guessed: tuple[str, ...] = ()
+
+
+class Notebook:
+    def __init__(self, path: Path, out: Path, scenes: Sequence[Scene]) -> None:
+        self.path, self._guesses, self._scenes = path, out / GUESSES_FILE, scenes
+        self._content, self._is_ours = self._on_disk(), True
+        self._lines: dict[tuple[int, int], tuple[str, list[float]]] = {}
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep a second studio from the clicks."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(
+                f"Another studio is using {self.path}. Close it, or give another --out."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read(self, voxel_size: float) -> Work:
+        marks: tuple[Mark, ...] = ()
+        if self._content.strip() not in (b"", clicks_csv([]).strip()):
+            marks = self._marks(parse_clicks(self.path), voxel_size)
+            self._is_ours = self._csv(marks) == self._content
+        if not self._guesses.exists():
+            return Work(marks)
+        with reading(self._guesses, "a list of classes", "Remove it."):
+            return Work(marks, tuple(map(class_name, json.loads(self._guesses.read_bytes()))))
+
+    def write(self, work: Work) -> None:
+        if self._on_disk() != self._content:
+            raise InputError(
+                f"Another program has changed {self.path}. Start the studio again to read it."
+            )
+        if not self._is_ours:  # It may have remarks or columns of the user's own.
+            copies = (self.path.with_name(f"{self.path.name}.{n}.bak") for n in count(1))
+            write_bytes(copy := next(path for path in copies if not path.exists()), self._content)
+            log.info("%s is rewritten as clicks are made. The original is %s", self.path, copy)
+            self._is_ours = True
+        if work.guessed:
+            write_json(self._guesses, work.guessed)
+        else:
+            self._guesses.unlink(missing_ok=True)
+        content = self._csv(work.marks)
+        write_bytes(self.path, content)
+        self._content = content
+
+    def _on_disk(self) -> bytes:
+        return self.path.read_bytes() if self.path.exists() else b""
+
+    def _csv(self, marks: Sequence[Mark]) -> bytes:
+        folder = self.path.parent.resolve()
+        for number, row in {(mark.scene, mark.row) for mark in marks} - self._lines.keys():
+            scene = self._scenes[number]
+            cloud, path = scene.part.cloud, scene.path_of(row)
+            file = Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
+            xyz = cloud.xyz[row] @ np.linalg.inv(cloud.frame.matrix)
+            self._lines[number, row] = file, xyz.tolist()
+        return clicks_csv((*self._lines[mark.scene, mark.row], mark.name) for mark in marks)
+
+    def _marks(self, listed: ListedClicks, voxel_size: float) -> tuple[Mark, ...]:
+        scene_of = {
+            path.resolve(): number
+            for number, scene in enumerate(self._scenes)
+            for path in scene.part.files
+        }
+        numbers = {path: scene_of.get(path.resolve()) for path in {p for p, _ in listed.rows}}
+        if foreign := sorted(path for path, number in numbers.items() if number is None):
+            raise InputError(
+                f"{self.path} has clicks on {foreign[0]}, which is not among the files. "
+                "Give that file too, or keep these clicks apart with another --out."
+            )
+        found = dict[str, Mark]()
+        for number, scene in enumerate(self._scenes):
+            cloud, paths = scene.part.cloud, [p for p in numbers if numbers[p] == number]
+            if clicks := listed.on(paths, cloud):
+                rows = ClickedCloud(cloud, clicks).rows(voxel_size).tolist()
+                found |= {
+                    c.origin: Mark(number, r, c.name) for c, r in zip(clicks, rows, strict=True)
+                }
+        return tuple(found[click.origin] for _, click in listed.rows)

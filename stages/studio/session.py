@@ -1,0 +1,259 @@
+"""The state of a studio: the work and its history, and the slow jobs that follow from it.
+
+The server's threads edit the work, which is on disk before they answer. The main thread does the
+slow jobs, so that a signal stops them.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from threading import Event, Lock, RLock
+from typing import Any
+
+from stages.config.dataset_file import class_name
+from stages.model.card import ModelCard
+from stages.model.clicked_cloud import MAX_CLICKS
+from stages.model.taught_model import TaughtModel
+from stages.outputs.colors import class_colors
+from stages.runtime.allocator import release_freed_memory
+from stages.runtime.errors import InputError, PipelineError
+from stages.studio.labeller import Labels, Prepared
+from stages.studio.notebook import Mark, Notebook, Work
+from stages.studio.results import Results
+from stages.studio.scene import Scene
+
+
+class Session:
+    def __init__(
+        self,
+        model_with: Callable[[tuple[str, ...]], TaughtModel],
+        scenes: Sequence[Scene],
+        notebook: Notebook,
+        results: Results,
+    ) -> None:
+        """`model_with` returns the starting model with some classes guessed."""
+        self.scenes, self.results, self._notebook = scenes, results, notebook
+        self.clicks_path = notebook.path
+        self._model_with, model = model_with, model_with(())
+        self._start, self._work = model.card, notebook.read(model.voxel_size)
+        self._card(self._work)
+        self._past, self._future, self._passed = list[Work](), list[Work](), list[Mark]()
+        self.prepared: Prepared | None = None
+        self._labels: Labels | None = None
+        self._revision = self._generation = 0
+        self._job: dict[str, Any] | None = {"title": "Preparing", "done": 0}
+        self._wanted_objects: bool | None = None
+        self._saved, self._problem = -1, ""
+        self._editing, self._labelling, self._has_job = RLock(), Lock(), Event()
+
+    def state(self) -> dict[str, Any]:
+        """Return all that the page shows, apart from the points, the labels and the clicks."""
+        with self._editing:
+            work, card = self._work, self._card(self._work)
+            clicks = Counter(mark.name.casefold() for mark in work.marks)
+            colors = class_colors(card.names, card.seen_count).tolist()
+            classes = [
+                {
+                    "name": name,
+                    "color": colors[label],
+                    "clicks": clicks[name.casefold()],
+                    "isOwn": label >= len(self._start.names),
+                    "isGuessed": name in work.guessed,
+                    "isSeen": label < card.seen_count,
+                }
+                for label, name in enumerate(card.names)
+            ]
+            return {
+                "revision": self._revision,
+                "generation": self._generation,
+                "isReady": self._is_ready,
+                "classes": classes,
+                "canUndo": bool(self._past or work.marks),
+                "canRedo": bool(self._future),
+                "job": self._job,
+                "problem": self._problem,
+                "files": [str(path) for path in self.results.written],
+                "isSaved": self._saved == self._revision,
+            }
+
+    def marks(self, scene: int) -> list[dict[str, Any]]:
+        with self._editing:
+            work, label_of = self._work, cache(self._card(self._work).label_of)
+        own = [mark for mark in work.marks if mark.scene == scene]
+        return [self._place(mark) | {"label": label_of(mark.name)} for mark in own]
+
+    def labels(self, scene: int) -> tuple[bytes, dict[str, Any]]:
+        """Return a scene's packed labels, and what they belong to."""
+        with self._labelling:
+            labels, facts = self._current()
+            packed, counts = labels.packed(scene)
+        return packed, facts | {"counts": counts}
+
+    def suggest(self) -> dict[str, Any]:
+        """Return the next place to click. One that was not clicked does not come again."""
+        with self._labelling:
+            if not (mark := self._current()[0].suggestion(self.scenes, self._passed)):
+                raise InputError("Nothing is left in doubt.")
+            self._passed.append(mark)
+        return self._place(mark)
+
+    def click(self, scene: int, rows: Sequence[int], name: str) -> None:
+        with self._editing:
+            name, rows = self._spelling(name), list(dict.fromkeys(rows))
+            new = tuple(Mark(scene, row, name) for row in rows)
+            self._edit(replace(self._work, marks=self._without(scene, rows) + new))
+
+    def erase(self, scene: int, rows: Sequence[int]) -> None:
+        with self._editing:
+            self._edit(replace(self._work, marks=self._without(scene, rows)))
+
+    def forget(self, name: str) -> None:
+        """Take away a class's clicks and its guess."""
+        with self._editing:
+            marks, guessed, key = self._work.marks, self._work.guessed, name.casefold()
+            marks = tuple(mark for mark in marks if mark.name.casefold() != key)
+            self._edit(Work(marks, tuple(own for own in guessed if own.casefold() != key)))
+
+    def rename(self, name: str, new: str) -> None:
+        """Give a class's clicks to another class, which may be a new one."""
+        with self._editing:
+            key = name.casefold()
+            new = class_name(new) if new.casefold() == key else self._spelling(new)
+            marks = (
+                replace(m, name=new) if m.name.casefold() == key else m for m in self._work.marks
+            )
+            self._edit(replace(self._work, marks=tuple(marks)))
+
+    def guess(self, name: str) -> None:
+        with self._editing:
+            name = self._spelling(name)
+            if self._start.label_of(name) in range(self._start.seen_count):
+                raise InputError(f"The model was trained on '{name}', and finds it already.")
+            if name not in self._work.guessed:
+                self._edit(replace(self._work, guessed=(*self._work.guessed, name)))
+
+    def undo(self) -> None:
+        with self._editing:
+            work = self._work
+            # The clicks of an earlier sitting go one by one.
+            if (
+                before := self._past[-1] if self._past else replace(work, marks=work.marks[:-1])
+            ) != work:
+                self._adopt(before)
+                self._past, self._future = self._past[:-1], [*self._future, work]
+
+    def redo(self) -> None:
+        with self._editing:
+            if self._future:
+                work = self._work
+                self._adopt(self._future[-1])
+                self._past, self._future = [*self._past, work], self._future[:-1]
+
+    def save(self, with_objects: bool) -> None:
+        with self._editing:
+            if not self._card(self._work).names:
+                raise InputError("There is nothing to save yet. Add a class, and click it.")
+            self._wanted_objects, self._problem = with_objects, ""
+            self._job = self._job or {"title": "Saving", "done": None}
+            self._has_job.set()
+
+    def run_jobs(self) -> None:
+        """Do the slow jobs as they come up, for ever."""
+        while True:
+            self.catch_up()
+            self._has_job.wait(0.5)
+            self._has_job.clear()
+
+    def catch_up(self) -> None:
+        """Do the jobs that are due. Only a model that cannot label the scenes at all raises."""
+        while not self._is_ready:
+            guessed = self._work.guessed
+            try:
+                self._prepare(guessed)
+            except (PipelineError, OSError) as error:
+                if not guessed:
+                    raise
+                with self._editing:
+                    self._problem, kept = str(error), self.prepared.guessed if self.prepared else ()
+                    self._adopt(replace(self._work, guessed=kept))
+        if (with_objects := self._wanted_objects) is not None:
+            self._wanted_objects, self._job = None, {"title": "Saving", "done": None}
+            try:
+                with self._labelling:
+                    labels, facts = self._current()
+                    model = labels.model
+                self.results.write(model, with_objects)
+                self._saved = facts["revision"]
+            except (PipelineError, OSError) as error:
+                self._problem = str(error)
+        with self._editing:
+            if self._is_ready and self._wanted_objects is None:
+                self._job = None
+
+    @property
+    def _is_ready(self) -> bool:
+        return self.prepared is not None and self.prepared.guessed == self._work.guessed
+
+    def _prepare(self, guessed: tuple[str, ...]) -> None:
+        total = sum(len(cell) for scene in self.scenes for cell in scene.cells)
+        job: dict[str, Any] = {
+            "title": "Looking at the scan" if guessed else "Preparing",
+            "done": 0,
+        }
+        self._job = job
+
+        def advance(points: int) -> None:
+            job["done"] = min(job["done"] + points / total, 1)
+
+        prepared = Prepared.of(self._model_with(guessed), guessed, self.scenes, advance)
+        with self._editing:
+            self.prepared, self._generation = prepared, self._generation + 1
+        release_freed_memory()
+
+    def _current(self) -> tuple[Labels, dict[str, Any]]:
+        with self._editing:
+            if not (self.prepared and self._is_ready):
+                raise InputError("The scan is still being prepared.")
+            labels = self._labels
+            if (
+                not labels
+                or labels.prepared is not self.prepared
+                or labels.marks is not self._work.marks
+            ):
+                self._labels = labels = Labels(self.prepared, self._work.marks)
+            return labels, {"revision": self._revision, "generation": self._generation}
+
+    def _card(self, work: Work) -> ModelCard:
+        card = self._start
+        for name in dict.fromkeys([*work.guessed, *(mark.name for mark in work.marks)]):
+            card = card.with_class(name)
+        return card
+
+    def _spelling(self, name: str) -> str:
+        card, name = self._card(self._work), class_name(name)
+        return name if (label := card.label_of(name)) is None else card.names[label]
+
+    def _without(self, scene: int, rows: Sequence[int]) -> tuple[Mark, ...]:
+        gone = set(rows)
+        return tuple(m for m in self._work.marks if m.scene != scene or m.row not in gone)
+
+    def _place(self, mark: Mark) -> dict[str, Any]:
+        scene = self.scenes[mark.scene]
+        xyz = (scene.part.cloud.xyz[mark.row] - scene.origin).round(4).tolist()
+        return {"scene": mark.scene, "row": mark.row, "xyz": xyz}
+
+    def _edit(self, work: Work) -> None:
+        if len(work.marks) > MAX_CLICKS:
+            raise InputError(f"That would be more than the limit of {MAX_CLICKS:,} clicks.")
+        if work != (before := self._work):
+            self._card(work)
+            self._adopt(work)
+            self._past, self._future, self._problem = [*self._past, before], [], ""
+
+    def _adopt(self, work: Work) -> None:
+        self._notebook.write(work)
+        self._work, self._revision = work, self._revision + 1
+        if not self._is_ready:
+            self._job = self._job or {"title": "Preparing", "done": 0}
+            self._has_job.set()

@@ -1,0 +1,1 @@
+"""Learning from clicks, quickly enough to follow each one."""
