@@ -254,6 +254,9 @@ def teach(
     ],
     out: ModelOut,
     model_path: StartingModel = None,
+    train: Annotated[
+        bool, typer.Option("--train", help="With no model, also train a network. It takes minutes.")
+    ] = False,
     units: Units = None,
     up: Up = None,
     columns: Columns = "",
@@ -271,9 +274,8 @@ def teach(
     from stages import teach as stage
     from stages.clouds.read_options import ReadOptions
 
-    card = stage.teach(
-        model_path, points, out, ReadOptions(units, up, tuple(comma_list(columns))), device, force
-    )
+    options = ReadOptions(units, up, tuple(comma_list(columns)))
+    card = stage.teach(model_path, points, out, options, device, force, train)
     if as_json:
         print_json(
             {

@@ -47,7 +47,6 @@ def studio(
     from stages.clouds.read_options import ReadOptions
     from stages.model.protocol import ModelOptions
     from stages.predict import PredictOptions
-    from stages.runtime.device import pick_device
     from stages.runtime.progress import log
     from stages.studio.opening import open_studio
     from stages.studio.server import serving
@@ -55,7 +54,7 @@ def studio(
     reading = ReadOptions(units, up, tuple(comma_list(columns)))
     options = PredictOptions(reading, ModelOptions(vision_model=vision_model))
     with (
-        open_studio(inputs, model_path, out, points, options, pick_device(device)) as session,
+        open_studio(inputs, model_path, out, points, options, device) as session,
         serving(session, port) as address,
     ):
         log.info("Open this address. Clicks are kept in %s, and Ctrl-C stops.", session.clicks_path)

@@ -33,7 +33,7 @@ from stages.zero_shot.classifier import Classifier
 
 REFERENCE_SCENES = 20
 REFERENCE_VOXELS = 600_000
-REFERENCE_VARIANTS, REFERENCE_VARIANT_VOXELS = 64, 4000
+REFERENCE_VARIANTS, REFERENCE_VARIANT_VOXELS, PER_TRAINED_VARIANT = 64, 4000, 16
 
 
 def calibrate(workdir: Workdir, force: bool = False) -> Path:
@@ -73,8 +73,9 @@ def _reference_tiles(workdir: Workdir) -> Iterator[ReferenceTile]:
     backbone, split = load_backbone(workdir), training_split(workdir)
     numbers, settings = split.seen_scene_numbers(REFERENCE_SCENES), workdir.settings
     plan = TrainingPlan(backbone.options, backbone.spec)
-    # A short training has met only a few variants, and more would not be familiar.
-    count = math.ceil(min(REFERENCE_VARIANTS * plan.variation, plan.variants) / len(numbers))
+    # After the briefest of trainings, they would take most of a run's time.
+    wanted = min(REFERENCE_VARIANTS * plan.variation, PER_TRAINED_VARIANT * plan.variants)
+    count = math.ceil(wanted / len(numbers))
 
     def encoded(block: Block, is_variant: bool) -> ReferenceTile:
         tile = encode_tile(backbone, block.voxels, settings.calibration.segments)

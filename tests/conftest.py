@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
 
 from stages.datasets.demo import write_demo
@@ -118,7 +117,7 @@ def studio():
                 Path("out"),
                 points,
                 options or PredictOptions(),
-                torch.device("cpu"),
+                "cpu",
             )
             return Studio(stack.enter_context(open_studio(list(files), *arguments)))
 

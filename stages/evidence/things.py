@@ -144,16 +144,16 @@ def size_fit(sizes: np.ndarray, description: Description) -> np.ndarray:
     return fits
 
 
-def description_of(sizes: np.ndarray) -> Description:
+def description_of(sizes: np.ndarray, fewest: int = 1) -> Description:
     """Return what the (K, 3) sizes under a class's clicks say of it. That is nothing unless most
-    clicks were on free-standing things of much the same size."""
+    clicks, and at least `fewest`, were on free-standing things of much the same size."""
     known = sizes[np.isfinite(sizes).all(axis=1)]
     usual = (
         known[(abs(np.log(known / np.median(known, axis=0))) < 0.4).all(axis=1)]
         if len(known)
         else known
     )
-    if len(usual) < max(1, 0.5 * len(sizes)):
+    if len(usual) < max(fewest, 0.5 * len(sizes)):
         return Description()
     least, most = np.quantile(usual, [0.2, 0.8], axis=0) * [
         [1 - CLICKED_SPREAD],
@@ -194,9 +194,7 @@ def _groups(
             continue
         joined = is_member[:-1, None] & is_member[others] & (lengths < link)
         starts = np.append(0, joined.sum(axis=1).cumsum())
-        graph = sparse.csr_array(
-            (np.ones(starts[-1], bool), others[joined], starts), (len(band),) * 2
-        )
+        graph = sparse.csr_array((np.ones(starts[-1]), others[joined], starts), (len(band),) * 2)
         parts = np.append(connected_components(graph, directed=False)[1], -1)
         numbers = np.unique(parts[rows], return_inverse=True)[1]
         touches = (is_beside[rows] & (parts[others[rows]] != parts[rows, None])).sum(axis=1)

@@ -10,7 +10,7 @@ from stages.model.prediction import NO_PREDICTION
 from stages.model.taught_model import TaughtModel
 from stages.report.scene_view import NONE, packed_labels
 from stages.runtime.threads import threaded
-from stages.studio.notebook import Mark
+from stages.studio.notebook import Base, Mark
 from stages.studio.scene import PreparedScene, Scene
 from stages.teaching.learner import Decision
 from stages.teaching.lessons import Lessons
@@ -21,18 +21,18 @@ from stages.teaching.suggestion import suggest
 class Prepared:
     model: TaughtModel
     """Without the studio's clicks."""
-    guessed: tuple[str, ...]
+    base: Base
     scenes: list[PreparedScene]
 
     @classmethod
     def of(
         cls,
         model: TaughtModel,
-        guessed: tuple[str, ...],
+        base: Base,
         scenes: Sequence[Scene],
         advance: Callable[[int], None],
     ) -> "Prepared":
-        prepared = cls(model, guessed, [scene.prepared(model, advance) for scene in scenes])
+        prepared = cls(model, base, [scene.prepared(model, advance) for scene in scenes])
         # Or the first click would wait for the forest to be compiled.
         Labels(
             prepared, (Mark(0, int(scenes[0].cells[0][0]), next(iter(model.card.names), "any")),)

@@ -1,17 +1,18 @@
-"""What the studio keeps on disk as it goes: the clicks, and the classes that it has guessed."""
+"""What the studio keeps on disk as it goes: the clicks, and what they lie over."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict, Field
 
-from stages.config.dataset_file import class_name
+from stages.config.dataset_file import ClassName
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.clicks_file import ListedClicks, clicks_csv, parse_clicks
 from stages.runtime.errors import InputError, reading
@@ -19,7 +20,7 @@ from stages.runtime.progress import log
 from stages.storage.files import write_bytes, write_json
 from stages.studio.scene import Scene
 
-GUESSES_FILE = "guesses.json"
+BASE_FILE = "base.json"
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,27 @@ class Mark:
     name: str
 
 
+class Base(BaseModel):
+    """What the clicks lie over, beside the starting model. A change prepares the scenes again."""
+
+    model_config = ConfigDict(frozen=True)
+
+    guessed: tuple[ClassName, ...] = ()
+    network: Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None = None
+    """The fingerprint of a network that was trained on earlier clicks."""
+
+
 @dataclass(frozen=True)
 class Work:
     """All that the user has done, and one step of the history."""
 
     marks: tuple[Mark, ...] = ()
-    guessed: tuple[str, ...] = ()
+    base: Base = field(default_factory=Base)
 
 
 class Notebook:
     def __init__(self, path: Path, out: Path, scenes: Sequence[Scene]) -> None:
-        self.path, self._guesses, self._scenes = path, out / GUESSES_FILE, scenes
+        self.path, self._base_path, self._scenes = path, out / BASE_FILE, scenes
         self._content, self._is_ours = self._on_disk(), True
         self._lines: dict[tuple[int, int], tuple[str, list[float]]] = {}
 
@@ -66,10 +77,10 @@ class Notebook:
         if self._content.strip() not in (b"", clicks_csv([]).strip()):
             marks = self._marks(parse_clicks(self.path), voxel_size)
             self._is_ours = self._csv(marks) == self._content
-        if not self._guesses.exists():
+        if not self._base_path.exists():
             return Work(marks)
-        with reading(self._guesses, "a list of classes", "Remove it."):
-            return Work(marks, tuple(map(class_name, json.loads(self._guesses.read_bytes()))))
+        with reading(self._base_path, "the studio's notes", "Remove it."):
+            return Work(marks, Base.model_validate_json(self._base_path.read_bytes()))
 
     def write(self, work: Work) -> None:
         if self._on_disk() != self._content:
@@ -81,10 +92,10 @@ class Notebook:
             write_bytes(copy := next(path for path in copies if not path.exists()), self._content)
             log.info("%s is rewritten as clicks are made. The original is %s", self.path, copy)
             self._is_ours = True
-        if work.guessed:
-            write_json(self._guesses, work.guessed)
+        if work.base != Base():
+            write_json(self._base_path, work.base.model_dump())
         else:
-            self._guesses.unlink(missing_ok=True)
+            self._base_path.unlink(missing_ok=True)
         content = self._csv(work.marks)
         write_bytes(self.path, content)
         self._content = content

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
-import torch
-
-from stages.artifacts.models import default_viewer, model_to_teach
+from stages.artifacts.models import model_to_teach
 from stages.clouds.formats import LAS_SUFFIXES, open_cloud
-from stages.config.class_list import read_classes
 from stages.model.taught_model import TaughtModel
 from stages.outputs.paths import find_inputs
-from stages.predict import LOOKS_FOLDER, PredictOptions
+from stages.predict import PredictOptions
+from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
+from stages.studio.bases import Bases
 from stages.studio.notebook import Notebook
-from stages.studio.results import LABELLED_FOLDER, MODEL_FILE, Results
+from stages.studio.results import MODEL_FILE, Results
 from stages.studio.scene import read_scenes
 from stages.studio.session import Session
 
@@ -34,7 +32,7 @@ def open_studio(
     out: Path | None,
     points: Path | None,
     options: PredictOptions,
-    device: torch.device,
+    device: str,
 ) -> Iterator[Session]:
     """Read the files and any earlier clicks. The session has yet to prepare the scenes."""
     out = out or Path(f"{_plain_stem(patterns[0])}-studio")
@@ -42,27 +40,17 @@ def open_studio(
     if errors:
         raise errors[0]
     _check_places(out, model_path, points := points or out / CLICKS_FILE, inputs)
-    start = TaughtModel.of(model_to_teach(model_path, options.read, device))
-    stores = (str(out / LABELLED_FOLDER / LOOKS_FOLDER),)
-    viewer, reading = default_viewer(device), start.card.reading(options.read)
+    start = TaughtModel.of(model_to_teach(model_path, options.read, pick_device(device)))
+    reading = start.card.reading(options.read)
     scenes = []
     for scene in read_scenes(inputs, reading, start.voxel_size):
         scenes.append(scene)
         if sum(len(cell) for own in scenes for cell in own.cells) > MAX_POINTS:
             raise InputError(TOO_MANY)
-    start = start.suited_to(scenes[0].part.cloud)
-
-    def model_with(guessed: tuple[str, ...]) -> TaughtModel:
-        model = start.with_classes(read_classes(guessed), viewer) if guessed else start
-        looks = options.model.vision_model if model.card.has_vision else None
-        return model.with_options(replace(options.model, vision_model=looks, stores=stores))
-
+    bases = Bases(start.suited_to(scenes[0].part.cloud), inputs, out, options, device)
     notebook = Notebook(points, out, scenes)
     with notebook.locked():
-        results = Results(
-            inputs, out, replace(options, model=replace(options.model, vision_model=None))
-        )
-        yield Session(model_with, scenes, notebook, results)
+        yield Session(bases, scenes, notebook, Results(inputs, out, PredictOptions(options.read)))
 
 
 def _plain_stem(pattern: str) -> str:

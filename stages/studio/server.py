@@ -170,6 +170,7 @@ def _app(session: Session, token: str) -> Flask:
             "rename": lambda: session.rename(edit.name, edit.new),
             "guess": lambda: session.guess(edit.name),
             "save": lambda: session.save(edit.objects),
+            "train": session.train,
             "undo": session.undo,
             "redo": session.redo,
         }

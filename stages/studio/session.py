@@ -4,7 +4,7 @@ The server's threads edit the work, which is on disk before they answer. The mai
 slow jobs, so that a signal stops them.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -14,36 +14,32 @@ from typing import Any
 from stages.config.dataset_file import class_name
 from stages.model.card import ModelCard
 from stages.model.clicked_cloud import MAX_CLICKS
-from stages.model.taught_model import TaughtModel
 from stages.outputs.colors import class_colors
 from stages.runtime.allocator import release_freed_memory
 from stages.runtime.errors import InputError, PipelineError
+from stages.studio.bases import Bases
 from stages.studio.labeller import Labels, Prepared
-from stages.studio.notebook import Mark, Notebook, Work
+from stages.studio.notebook import Base, Mark, Notebook, Work
 from stages.studio.results import Results
 from stages.studio.scene import Scene
 
 
 class Session:
     def __init__(
-        self,
-        model_with: Callable[[tuple[str, ...]], TaughtModel],
-        scenes: Sequence[Scene],
-        notebook: Notebook,
-        results: Results,
+        self, bases: Bases, scenes: Sequence[Scene], notebook: Notebook, results: Results
     ) -> None:
-        """`model_with` returns the starting model with some classes guessed."""
-        self.scenes, self.results, self._notebook = scenes, results, notebook
-        self.clicks_path = notebook.path
-        self._model_with, model = model_with, model_with(())
-        self._start, self._work = model.card, notebook.read(model.voxel_size)
+        self.scenes, self.results, self.clicks_path = scenes, results, notebook.path
+        self._bases, self._notebook = bases, notebook
+        self._work = notebook.read(bases.start.voxel_size)
+        if self._work.base.network and not bases.is_from_nothing:
+            raise InputError(f"{results.out} was started with no --model. Give another --out.")
         self._card(self._work)
         self._past, self._future, self._passed = list[Work](), list[Work](), list[Mark]()
         self.prepared: Prepared | None = None
         self._labels: Labels | None = None
         self._revision = self._generation = 0
         self._job: dict[str, Any] | None = {"title": "Preparing", "done": 0}
-        self._wanted_objects: bool | None = None
+        self._wanted = deque[tuple[str, Callable[[Labels, int], None]]]()
         self._saved, self._problem = -1, ""
         self._editing, self._labelling, self._has_job = RLock(), Lock(), Event()
 
@@ -58,8 +54,8 @@ class Session:
                     "name": name,
                     "color": colors[label],
                     "clicks": clicks[name.casefold()],
-                    "isOwn": label >= len(self._start.names),
-                    "isGuessed": name in work.guessed,
+                    "isOwn": label >= len(self._bases.card(work.base).names),
+                    "isGuessed": name in work.base.guessed,
                     "isSeen": label < card.seen_count,
                 }
                 for label, name in enumerate(card.names)
@@ -70,6 +66,7 @@ class Session:
                 "isReady": self._is_ready,
                 "classes": classes,
                 "canUndo": bool(self._past or work.marks),
+                "canTrain": self._bases.is_from_nothing,
                 "canRedo": bool(self._future),
                 "job": self._job,
                 "problem": self._problem,
@@ -111,9 +108,10 @@ class Session:
     def forget(self, name: str) -> None:
         """Take away a class's clicks and its guess."""
         with self._editing:
-            marks, guessed, key = self._work.marks, self._work.guessed, name.casefold()
+            (marks, base), key = (self._work.marks, self._work.base), name.casefold()
+            guessed = tuple(own for own in base.guessed if own.casefold() != key)
             marks = tuple(mark for mark in marks if mark.name.casefold() != key)
-            self._edit(Work(marks, tuple(own for own in guessed if own.casefold() != key)))
+            self._edit(Work(marks, Base(guessed=guessed, network=base.network)))
 
     def rename(self, name: str, new: str) -> None:
         """Give a class's clicks to another class, which may be a new one."""
@@ -127,11 +125,11 @@ class Session:
 
     def guess(self, name: str) -> None:
         with self._editing:
-            name = self._spelling(name)
-            if self._start.label_of(name) in range(self._start.seen_count):
+            name, base = self._spelling(name), self._work.base
+            if (card := self._bases.card(base)).label_of(name) in range(card.seen_count):
                 raise InputError(f"The model was trained on '{name}', and finds it already.")
-            if name not in self._work.guessed:
-                self._edit(replace(self._work, guessed=(*self._work.guessed, name)))
+            guessed = tuple(dict.fromkeys([*base.guessed, name]))
+            self._edit(replace(self._work, base=Base(guessed=guessed, network=base.network)))
 
     def undo(self) -> None:
         with self._editing:
@@ -151,11 +149,28 @@ class Session:
                 self._past, self._future = [*self._past, work], self._future[:-1]
 
     def save(self, with_objects: bool) -> None:
+        def job(labels: Labels, revision: int) -> None:
+            self.results.write(labels.model, with_objects)
+            self._saved = revision
+
+        self._ask_for("Saving", job)
+
+    def train(self) -> None:
+        def job(labels: Labels, revision: int) -> None:
+            base = self._bases.trained_on(labels.model)
+            with self._editing:
+                self._edit(replace(self._work, base=base))
+
+        if not self._bases.is_from_nothing:
+            raise InputError("Only a studio without --model trains a network.")
+        self._ask_for("Training a network, which takes minutes", job)
+
+    def _ask_for(self, title: str, job: Callable[[Labels, int], None]) -> None:
         with self._editing:
             if not self._card(self._work).names:
-                raise InputError("There is nothing to save yet. Add a class, and click it.")
-            self._wanted_objects, self._problem = with_objects, ""
-            self._job = self._job or {"title": "Saving", "done": None}
+                raise InputError("There is no class yet. Add one, and click it.")
+            self._wanted.append((title, job))
+            self._job, self._problem = self._job or {"title": title, "done": None}, ""
             self._has_job.set()
 
     def run_jobs(self) -> None:
@@ -167,38 +182,36 @@ class Session:
 
     def catch_up(self) -> None:
         """Do the jobs that are due. Only a model that cannot label the scenes at all raises."""
-        while not self._is_ready:
-            guessed = self._work.guessed
+        while True:
+            with self._editing:
+                if self._is_ready and not self._wanted:
+                    self._job = None
+                    return
+                base, current = self._work.base, self._current() if self._is_ready else None
             try:
-                self._prepare(guessed)
+                if current:
+                    title, job = self._wanted.popleft()
+                    self._job = {"title": title, "done": None}
+                    job(current[0], current[1]["revision"])
+                else:
+                    self._prepare(base)
             except (PipelineError, OSError) as error:
-                if not guessed:
+                # At the start there is nothing to go back to, and the files stay as they are.
+                if not self.prepared:
                     raise
                 with self._editing:
-                    self._problem, kept = str(error), self.prepared.guessed if self.prepared else ()
-                    self._adopt(replace(self._work, guessed=kept))
-        if (with_objects := self._wanted_objects) is not None:
-            self._wanted_objects, self._job = None, {"title": "Saving", "done": None}
-            try:
-                with self._labelling:
-                    labels, facts = self._current()
-                    model = labels.model
-                self.results.write(model, with_objects)
-                self._saved = facts["revision"]
-            except (PipelineError, OSError) as error:
-                self._problem = str(error)
-        with self._editing:
-            if self._is_ready and self._wanted_objects is None:
-                self._job = None
+                    self._problem = str(error)
+                    if not current:
+                        self._adopt(replace(self._work, base=self.prepared.base))
 
     @property
     def _is_ready(self) -> bool:
-        return self.prepared is not None and self.prepared.guessed == self._work.guessed
+        return self.prepared is not None and self.prepared.base == self._work.base
 
-    def _prepare(self, guessed: tuple[str, ...]) -> None:
+    def _prepare(self, base: Base) -> None:
         total = sum(len(cell) for scene in self.scenes for cell in scene.cells)
         job: dict[str, Any] = {
-            "title": "Looking at the scan" if guessed else "Preparing",
+            "title": "Looking at the scan" if base.guessed else "Preparing",
             "done": 0,
         }
         self._job = job
@@ -206,7 +219,7 @@ class Session:
         def advance(points: int) -> None:
             job["done"] = min(job["done"] + points / total, 1)
 
-        prepared = Prepared.of(self._model_with(guessed), guessed, self.scenes, advance)
+        prepared = Prepared.of(self._bases.model(base), base, self.scenes, advance)
         with self._editing:
             self.prepared, self._generation = prepared, self._generation + 1
         release_freed_memory()
@@ -225,8 +238,8 @@ class Session:
             return labels, {"revision": self._revision, "generation": self._generation}
 
     def _card(self, work: Work) -> ModelCard:
-        card = self._start
-        for name in dict.fromkeys([*work.guessed, *(mark.name for mark in work.marks)]):
+        card = self._bases.card(work.base)
+        for name in dict.fromkeys([*work.base.guessed, *(mark.name for mark in work.marks)]):
             card = card.with_class(name)
         return card
 

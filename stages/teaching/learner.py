@@ -20,15 +20,23 @@ from stages.teaching.pieces import Pieces, keys_of
 
 TREES, FOLDS = 96, 8
 """Each tree does without one fold of the clicks, on which it is then tried."""
-LEAST_BAG, BAG_PER_CLICK = 20, 10
-GAIN, CORRECTION_GAIN, MOST_GAIN, LONE_GAIN = 1.2, 0.6, 2.0, 2.0
-NOVELTY_POWER, TRUST_POWER, NEAR_WEIGHT = 0.5, 2, 0.01
-GUESS_CLICKS = 4
-"""A guess at a class stands by itself up to this many clicks on it, and then needs votes."""
 HOPS, OWN_SHARE = 6, 1 / 3
+LEAST_BAG, BAG_PER_CLICK = 50, 15
+EVENNESS, NEAR_WEIGHT = 0.6, 0.01
+"""At an evenness of 1, each of the draft's labels would fill as much of a bag."""
+MOST_BAG = 3000
+CLASS_SHARE, LONE_GAIN = 0.1, 2.0
+"""A vote counts as if its class were this share of the scan, and up to one of these gains."""
+NEW_GAIN, GUESS_GAIN, CORRECTION_GAIN = 4.0, 1.8, 0.6
+NOVELTY_SLOPE, USUAL_UNCERTAINTY, TRUST_POWER = 2.0, 0.8, 2
+OVER_GUESS = 1.5
+"""A new class takes this much more readily from a guess than from a class that was learnt."""
+GUESS_CLICKS, LEAST_GUESS = 4, 0.25
+"""A guess at a class stands by itself up to this many clicks on it, and then needs votes."""
+THING_GAIN, SPECK_GAIN = 3.0, 0.25
 SHARPNESS, PRIOR_ROUNDS, PRIOR_CLICKS, LEAST_PRIOR = 2, 6, 6, 0.002
-TYPICALITY, PRIOR_POWER = (0.78, 1.05), (0, 1.0)
-THING_GAIN, SPECK_GAIN = 4.0, 0.5
+TYPICALITY = (0.78, 1.05)
+"""Between these, the classes' shares of the scans go from having no say to having their full."""
 
 
 @dataclass(frozen=True)
@@ -48,48 +56,50 @@ class Learner:
     """The classes that the draft has learnt from real points. Any other is only its guess."""
 
     def decide(self, tile: Pieces) -> Decision:
-        classes, draft, rows = self._classes, tile.draft, np.arange(len(tile))
-        votes = self._forest.votes(tile.traits, len(classes) + 1)
-        votes = OWN_SHARE * votes + (1 - OWN_SHARE) * tile.graph.diffuse(votes, HOPS)
-        scores, for_draft = votes[:, :-1] * self._gains, votes[:, -1]
-        # A correction spreads most readily to where the model was unsure.
-        is_correction = np.isin(classes, list(self.trained))
-        scores[:, is_correction] /= draft["confidence"].clip(0.2)[:, None] ** TRUST_POWER
-        labels, columns = draft["label"].copy(), self._columns(draft["label"])
-        guessed = np.flatnonzero(self._is_guessed(labels) & (draft["thing"] == 0))
-        weights = np.ones(len(tile), np.float32)
-        weights[guessed] = GUESS_CLICKS / self._counts[columns[guessed]]
-        agreeing = np.flatnonzero(columns >= 0)
-        scores[agreeing, columns[agreeing]] += (weights * for_draft)[agreeing]
-        labels[guessed] = draft["best_seen"][guessed] if self.trained else -1
-        for_draft = for_draft * ((labels >= 0) | (len(classes) == 1))
-        for column, description in self._things.items():
-            scores[:, column] = _as_whole_things(scores[:, column], tile, description)
+        scores, for_draft, labels = self._scores(tile)
         first, second = _best_two(np.column_stack([scores, for_draft]))
-
-        shares = scores**SHARPNESS
+        is_taken, draft, shares = first > for_draft, tile.draft, scores**SHARPNESS
         if len(open_rows := np.flatnonzero(draft["label"] < 0)):
             shares[open_rows] *= self._priors
-        best = shares.argmax(axis=1)
-        is_taken = first > for_draft
-        records = draft.copy()
-        records["label"] = np.where(is_taken, classes[best], labels)
-        total = scores.sum(axis=1) + for_draft
-        sureness = shares[rows, best] / shares.sum(axis=1).clip(1e-12) * (total - for_draft)
+        best, records, total = shares.argmax(axis=1), draft.copy(), scores.sum(axis=1)
+        records["label"] = np.where(is_taken, self._classes[best], labels)
+        sureness = total * shares[np.arange(len(tile)), best] / shares.sum(axis=1).clip(1e-12)
         sureness = np.where(is_taken, sureness, for_draft * draft["confidence"])
-        records["confidence"] = (sureness / total.clip(1e-12)).clip(0, 1)
-        is_thing = is_taken & np.isin(best, list(self._things)) & (tile.things > 0)
+        records["confidence"] = (sureness / (total + for_draft).clip(1e-12)).clip(0, 1)
         records["thing"] *= records["label"] == draft["label"]
+        is_thing = is_taken & np.isin(best, list(self._things)) & (tile.things > 0)
         is_thing &= records["thing"] == 0
         records["thing"][is_thing] = _marks(tile.sizes[tile.things[is_thing]])
         doubt = 1 - (first**2 - second**2) / ((scores**2).sum(axis=1) + for_draft**2).clip(1e-12)
-        if not self.trained:
-            records["uncertainty"] = doubt = np.where(records["label"] < 0, 1, doubt.clip(0, 1))
-
+        doubt = np.where(records["label"] < 0, 1, doubt.clip(0, 1))
         held, held_labels = self._clicked(tile)
-        records["label"][held], records["confidence"][held] = held_labels, 1
-        doubt[held] = 0
+        records["label"][held], records["confidence"][held], doubt[held] = held_labels, 1, 0
+        if not self.trained:
+            records["uncertainty"] = doubt
         return Decision(records, doubt)
+
+    def _scores(self, tile: Pieces) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the clicked classes' (P, C) scores, the (P,) score of the draft, and the (P,)
+        labels that this stands for. Where a guess does not stand, that is the next best."""
+        classes, draft, trained = self._classes, tile.draft, list(self.trained)
+        votes = self._forest.votes(tile.traits, len(classes) + 1)
+        votes = OWN_SHARE * votes + (1 - OWN_SHARE) * tile.graph.diffuse(votes, HOPS)
+        scores, for_draft, labels = votes[:, :-1] * self._gains, votes[:, -1], draft["label"].copy()
+        if trained:
+            # Clicks spread most readily to what the model finds novel, or was unsure of.
+            scores *= np.exp(NOVELTY_SLOPE * (draft["uncertainty"] - USUAL_UNCERTAINTY))[:, None]
+            trust = draft["confidence"].clip(0.2)[:, None] ** TRUST_POWER
+            scores[:, np.isin(classes, trained)] /= trust
+        scores[np.ix_((labels >= 0) & ~np.isin(labels, trained), self._is_new)] *= OVER_GUESS
+        for column, description in self._things.items():
+            scores[:, column] = _as_whole_things(scores[:, column], tile, description)
+        columns, weights = self._columns(labels), np.ones(len(tile), np.float32)
+        guessed = np.flatnonzero(self._is_guessed(labels) & (draft["thing"] == 0))
+        weights[guessed] = (GUESS_CLICKS / self._counts[columns[guessed]]).clip(LEAST_GUESS)
+        agreeing = np.flatnonzero(columns >= 0)
+        scores[agreeing, columns[agreeing]] += (weights * for_draft)[agreeing]
+        labels[guessed] = draft["best_seen"][guessed] if trained else -1
+        return scores, for_draft * ((labels >= 0) | (len(classes) == 1)), labels
 
     def _clicked(self, tile: Pieces) -> tuple[np.ndarray, np.ndarray]:
         """Return the pieces of a tile that have been clicked, and their newest labels."""
@@ -131,17 +141,25 @@ class Learner:
         return np.bincount(self._columns(self._clicks["label"]), self._clicks["share"]).clip(1)
 
     @cached_property
+    def _is_new(self) -> np.ndarray:
+        """(C,) true for the classes that the draft finds nowhere."""
+        return ~np.isin(self._classes, self.lessons.sample["label"])
+
+    @cached_property
+    def _bag_size(self) -> int:
+        """How many pieces of the background each tree sees."""
+        clicks = int(np.bincount(self._clicks["label"]).max())
+        return min(LEAST_BAG + BAG_PER_CLICK * clicks, MOST_BAG) if len(self._background) else 0
+
+    @cached_property
     def _gains(self) -> np.ndarray:
         """(C,) what a vote for each class counts against one for the draft."""
-        classes, counts = self._classes, self._counts
-        if not len(self._background):
+        classes, counts = self._classes, np.bincount(self._columns(self._clicks["label"]))
+        if not self._bag_size:
             return np.ones(len(classes), np.float32)
-        # The first clicks on a class that nothing else finds have to show it all.
-        is_new = ~np.isin(classes, self.lessons.sample["label"])
-        gains = np.where(np.isin(classes, list(self.trained)), CORRECTION_GAIN, GAIN)
-        # The bags suit the most clicked class, and swamp the others.
-        bags = LEAST_BAG + BAG_PER_CLICK * counts
-        gains *= np.where(is_new, (1 + 1 / counts) * (bags.max() / bags).clip(max=MOST_GAIN), 1)
+        most = np.where(self._is_new, NEW_GAIN, GUESS_GAIN)
+        most[np.isin(classes, list(self.trained))] = CORRECTION_GAIN
+        gains = np.minimum(CLASS_SHARE * self._bag_size / counts, most)
         if len(classes) == 1 and not (self.trained or self._things):
             gains *= LONE_GAIN  # It may be most of the scan, and so of the bags.
         return gains.astype(np.float32)
@@ -159,12 +177,11 @@ class Learner:
         """The forest whose labels are the places of the clicked classes, and then the draft's."""
         clicks, background, count = self._clicks, self._background, len(self._classes)
         drafted = np.unique(background["label"], return_inverse=True)[1]
-        # What the model finds familiar is the least likely to be of a new class.
-        weights = background["points"] * (1.001 - background["uncertainty"]) ** NOVELTY_POWER
-        weights /= np.bincount(drafted, weights)[drafted]
+        weights = (
+            background["points"] / np.bincount(drafted, background["points"])[drafted] ** EVENNESS
+        )
         bounds = np.cumsum(weights * np.where(background["is_near"], NEAR_WEIGHT, 1))
-        size = int(LEAST_BAG + BAG_PER_CLICK * self._counts.max()) * (len(bounds) > 0)
-        folds, bags = self._folds, []
+        size, folds, bags = self._bag_size, self._folds, []
         for tree in range(TREES):
             places = (np.arange(size) + (tree + 0.5) / TREES) / max(size, 1) * bounds[-1:].sum()
             own = np.flatnonzero(folds != tree % FOLDS)
@@ -194,7 +211,7 @@ class Learner:
         points = sample["points"] * (1 - votes[:, -1])
         if not (points.any() and (self._folds >= 0).any()):
             return np.ones(count, np.float32)
-        power = np.interp(self._typicality(votes, points), TYPICALITY, PRIOR_POWER)
+        power = np.interp(self._typicality(votes, points), TYPICALITY, (0, 1))
         powers = power * (self._counts / PRIOR_CLICKS).clip(max=1)
         likelihoods, priors = votes[:, :-1] ** SHARPNESS + 1e-9, np.ones(count)
         for _ in range(PRIOR_ROUNDS):
@@ -218,8 +235,10 @@ class Learner:
     def _things(self) -> dict[int, Description]:
         """The sizes of the new classes whose clicks are on free-standing things, by column."""
         clicks = self._clicks
+        # A click that mends a guess may well lie on a part of some other thing.
+        least = np.where(self._is_new, 1, GUESS_CLICKS)
         found = {
-            column: description_of(clicks["size"][clicks["label"] == label])
+            column: description_of(clicks["size"][clicks["label"] == label], least[column])
             for column, label in enumerate(self._classes.tolist())
             if label not in self.trained and len(self._background)
         }

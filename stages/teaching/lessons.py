@@ -14,7 +14,7 @@ from stages.storage.checkpoint import Checkpoint
 from stages.teaching.pieces import Pieces, keys_of
 
 TILE_SAMPLE, MOST_SAMPLE = 3000, 12_000
-NEAR = 12
+NEAR = 6
 """Within this many voxels of a click, the label that the draft gave to it is in doubt."""
 
 
@@ -27,9 +27,7 @@ def _click_type(width: int) -> np.dtype:
 
 
 def _sample_type(width: int) -> np.dtype:
-    return _with_traits(
-        width, ("points", np.float32), ("uncertainty", np.float32), ("is_near", bool)
-    )
+    return _with_traits(width, ("points", np.float32), ("is_near", bool))
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,8 @@ class Lessons:
     """(K,) records, oldest first. The clicks on one patch have a `share` of 1 among them, and one
     with none only holds its own piece. The `size` is that of the thing clicked, or NaN."""
     sample: np.ndarray
-    """(B,) records of pieces, with the draft's `label` and the `points` that each stands for."""
+    """(B,) records of pieces, with the draft's `label`, the `points` that each stands for, and
+    whether it `is_near` a click that the draft gave the same label."""
     is_known: np.ndarray
     """(D,) false for the traits of a channel that a clicked scan lacks."""
 
@@ -95,8 +94,7 @@ def _sample(tile: Pieces, clicked: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(draws)
     sample = np.zeros(len(rows), _sample_type(len(tile.is_known)))
     sample["traits"], sample["points"] = tile.traits[rows], draws[rows] / rates[labels[rows]]
-    for name in ("label", "uncertainty"):
-        sample[name] = tile.draft[name][rows]
+    sample["label"] = tile.draft["label"][rows]
     # A fourth coordinate keeps the draft's labels apart.
     places = np.column_stack([tile.centres, 2 * NEAR * labels])
     sample["is_near"] = KDTree(places[clicked]).query(places[rows])[0] < NEAR

@@ -118,8 +118,10 @@ function showState() {
   const message = problem || state.problem;
   Object.assign(element("banner"), { textContent: message || advice(), className: message ? "problem" : "" });
   element("banner").hidden = !element("banner").textContent;
-  const isOn = { undo: state.canUndo, redo: state.canRedo, suggest: state.isReady, save: state.classes.length && !state.job, guess: own && !own.isSeen && !own.isGuessed, rename: own?.clicks, forget: own && (own.clicks || own.isGuessed || !own.color) };
+  const isOn = { undo: state.canUndo, redo: state.canRedo, suggest: state.isReady, save: state.classes.length && !state.job, train: state.classes.length > 1 && !state.job,
+    guess: own && !own.isSeen && !own.isGuessed, rename: own?.clicks, forget: own && (own.clicks || own.isGuessed || !own.color) };
   for (const [id, on] of Object.entries(isOn)) element(id).disabled = !on;
+  element("train").hidden = !state.canTrain;
   document.body.ariaBusy = Boolean(state.job || edits || !isCurrent());
   sessionStorage.setItem("typed", JSON.stringify(typed));
   chosen ? sessionStorage.setItem("class", chosen) : sessionStorage.removeItem("class");
@@ -297,6 +299,7 @@ element("brush").onclick = () => (element("brush-ring").hidden = true, element("
 element("suggest").onclick = suggest;
 element("undo").onclick = () => edit("undo");
 element("redo").onclick = () => edit("redo");
+element("train").onclick = () => edit("train");
 element("save").onclick = () => edit("save", { objects: element("objects").checked });
 element("scene").append(...scenes.map(({ name }) => make("option", { textContent: name })));
 element("scene").onchange = ({ target }) => (stopSuggesting(), openScene(target.selectedIndex), view.canvas.focus());

@@ -11,7 +11,7 @@ from plyfile import PlyData
 from stages.clouds.source import CloudFile
 from stages.outputs.labelling import class_colors
 from stages.outputs.paths import require_replaceable, seal, source_mark
-from stages.outputs.writable import require_writable
+from stages.outputs.writable import require_creatable, require_writable
 from stages.runtime.errors import InputError
 from tests.stages.outputs.made_up import CARD, COUNT, GROUND, label_ids, labelled, table
 
@@ -183,7 +183,7 @@ def test_a_target_that_cannot_be_created_is_refused_beforehand(name):
     Path("folder.ply").mkdir()
     Path("file").touch()
     with pytest.raises(OSError, match=r"directory|too long"):
-        require_writable(table(), Path(name))
+        require_creatable(Path(name))
 
 
 def test_classes_have_customary_distinct_and_lasting_colours():

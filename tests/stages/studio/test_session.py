@@ -5,12 +5,15 @@ import laspy
 import numpy as np
 import pytest
 
+import e3dpc as api
+from stages import train_on_clicks
 from stages.clouds.read_options import ReadOptions
+from stages.config.layers import parse_assignments
 from stages.predict import PredictOptions
 from stages.report.scene_view import POINT
 from stages.runtime.errors import InputError
 from stages.studio import opening, scene
-from tests.helpers import DEMO_IDS, e3dpc, read_ply, refused, room, write_las, write_room
+from tests.helpers import DEMO_IDS, TINY, e3dpc, read_ply, refused, room, write_las, write_room
 
 XYZ, COLOR, IDS = room(3, density=100)
 FLOOR, WALL = (np.flatnonzero(DEMO_IDS[name] == IDS)[::40].tolist() for name in ("floor", "wall"))
@@ -57,7 +60,7 @@ def test_it_serves_only_what_it_was_given_also_through_a_tunnel(studio):
     own.post("click", 404, points=[[0, 10**30]], name="a")
     own.post("click", 400, rows=[-1], name="a")
     assert "cannot be a class's name" in own.post("click", 400, rows=[1], name=" ")
-    assert "nothing to save" in own.post("save", 400)
+    assert "no class yet" in own.post("save", 400)
 
 
 def test_every_edit_can_be_undone_and_redone_and_the_file_follows(studio):
@@ -176,3 +179,25 @@ def test_too_much_is_refused_before_it_is_read(monkeypatch):
     monkeypatch.delattr(opening, "read_scenes")
     assert "The studio opens up to" in refused("studio", "a.laz")
     assert not Path("a-studio").exists()
+
+
+def test_a_longer_training_is_kept_undone_and_made_by_teach_too(studio, monkeypatch):
+    brief = parse_assignments([*TINY[1::2], "encoder.steps=30", "classifier.steps=100"])
+    monkeypatch.setattr(train_on_clicks, "SETTINGS", brief)
+    own = studio("a.ply")
+    own.post("click", rows=FLOOR[::8], name="no such word")
+    own.post("train")
+    assert "two classes" in own.get("state").json["problem"]
+    own.post("click", rows=WALL[::8], name="wall")
+    own.post("train")
+    assert [one["isSeen"] for one in own.post("undo")["classes"]] == [False, False]
+    own.post("redo")
+    own = studio("a.ply")
+    assert [one["isSeen"] for one in own.post("save")["classes"]] == [True, True]
+    labels = read_ply("out/labelled/a.ply")["label"]
+    assert min((labels[FLOOR] == 64).mean(), (labels[WALL] == 65).mean()) > 0.9
+
+    command = ["teach", "--points", CLICKS, "--out", "m.e3dpc", "--train"]
+    assert "from nothing" in refused(*command, "--model", "out/model.e3dpc")
+    e3dpc(*command)
+    assert np.array_equal(api.load("m.e3dpc").predict("a.ply").label, labels)

@@ -27,7 +27,7 @@ def test_the_studio_guesses_a_class_by_sight_and_clicks_add_to_it(studio, sees_c
     assert ((labels == result["ids"]["sofa"]) == IS_SOFA).mean() > 0.98
     assert (labels[IS_SOFA] == result["ids"]["sofa"]).mean() > 0.6
     assert [one["name"] for one in own.post("forget", name="sofa")["classes"]] == ["floor"]
-    assert own.session.prepared.guessed == ()
+    assert own.session.prepared.base.guessed == ()
 
 
 def test_a_guess_without_the_vision_model_says_why_and_leaves_the_work(studio):
