@@ -9,7 +9,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 def as_spreadsheet_text(text: str) -> str:
     """Return a name guarded by an apostrophe, if a spreadsheet would run it as a formula."""
-    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+    return f"'{text}" if text.lstrip("'").startswith(FORMULA_STARTS) else text
 
 
 def per_class_csv(metrics: dict[str, Any]) -> bytes:

@@ -22,7 +22,7 @@ from stages.clouds.stated_units import StatedMetres
 from stages.clouds.surveys import Survey, find_surveys
 from stages.clouds.text_table import text_rows
 from stages.config.dataset_file import class_name
-from stages.metrics.per_class import FORMULA_STARTS, as_spreadsheet_text
+from stages.metrics.per_class import as_spreadsheet_text
 from stages.model.clicked_cloud import MAX_CLICKS, Click, ClickedCloud
 from stages.model.protocol import Model
 from stages.model.survey_part import UnreadableTile, read_part
@@ -114,11 +114,13 @@ def parse_clicks(path: Path) -> ListedClicks:
             raise InputError(f"{path}, line {line}: give all of {', '.join(COLUMNS)}.")
         with naming(f"{path}, line {line}"):
             name = class_name(_unguarded(name))
-        cloud = path.parent / _unguarded(file.strip()).replace("\\", "/")
+        cloud = path.parent / (file := _unguarded(file.strip()))
+        if "\\" in file and not cloud.exists():  # It was written on Windows.
+            cloud = path.parent / file.replace("\\", "/")
         rows.append((cloud, Click((x, y, z), name, f"{path}, line {line}")))
     return ListedClicks(rows, layout.stated_metres or (None, None))
 
 
 def _unguarded(text: str) -> str:
     """Return a cell without the apostrophe that keeps a spreadsheet from running it."""
-    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
+    return text[1:] if text and as_spreadsheet_text(text[1:]) == text else text

@@ -52,7 +52,7 @@ class ObjectFile:
     """The folder in which its checksum is kept."""
 
     @property
-    def _is_ours(self) -> bool:
+    def is_ours(self) -> bool:
         """Whether it is as `write` left it."""
         with suppress(OSError, ValueError):
             return checksum(self.path) in json.loads(self._note.read_bytes())
@@ -69,7 +69,7 @@ class ObjectFile:
             )
         if self.path.resolve() in map(Path.resolve, clouds):
             raise InputError(f"--objects {self.path} is an input, and is never overwritten.")
-        if self.path.exists() and not (force or self._is_ours):
+        if self.path.exists() and not (force or self.is_ours):
             raise kept(self.path, "exists and has been edited, or was not written for this --out")
 
     def crs_of(self, inputs: Sequence[Path]) -> str | None:

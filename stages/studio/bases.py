@@ -33,7 +33,7 @@ class Bases:
         return self._unguessed(base).card
 
     def model(self, base: Base) -> TaughtModel:
-        model, options = self._unguessed(base), self.options.model
+        model, options = self._unguessed(base).knowing(base.names), self.options.model
         if base.guessed:
             viewer = default_viewer(pick_device(self.device))
             model = model.with_classes(read_classes(base.guessed), viewer)
@@ -42,12 +42,12 @@ class Bases:
         stores = (str(self.out / LABELLED_FOLDER / LOOKS_FOLDER),)
         return model.with_options(replace(options, vision_model=looks_with, stores=stores))
 
-    def trained_on(self, model: TaughtModel) -> Base:
-        """Train a network on a model's labels, and keep it in the studio's folder."""
+    def trained_on(self, model: TaughtModel) -> str:
+        """Train a network on a model's labels, store it, and return its fingerprint."""
         network = train_on_clicks(model, self.inputs, self.options.read, self.device)
         fingerprint = f"{network.checkpoint().fingerprint():08x}"
         write_model(network, self._path(fingerprint))
-        return Base(network=fingerprint)
+        return fingerprint
 
     def _path(self, fingerprint: str) -> Path:
         return self.out / f"network-{fingerprint}.e3dpc"

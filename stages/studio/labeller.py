@@ -10,7 +10,7 @@ from stages.model.prediction import NO_PREDICTION
 from stages.model.taught_model import TaughtModel
 from stages.report.scene_view import NONE, packed_labels
 from stages.runtime.threads import threaded
-from stages.studio.notebook import Base, Mark
+from stages.studio.notebook import Base, Mark, Work
 from stages.studio.scene import PreparedScene, Scene
 from stages.teaching.learner import Decision
 from stages.teaching.lessons import Lessons
@@ -34,21 +34,22 @@ class Prepared:
     ) -> "Prepared":
         prepared = cls(model, base, [scene.prepared(model, advance) for scene in scenes])
         # Or the first click would wait for the forest to be compiled.
-        Labels(
-            prepared, (Mark(0, int(scenes[0].cells[0][0]), next(iter(model.card.names), "any")),)
-        ).warm_up()
+        mark = Mark(0, int(scenes[0].cells[0][0]), next(iter(model.card.names), "any"))
+        trial = Labels(prepared, Work((mark,)).tidied()).model
+        trial.decide(min(prepared.scenes[0].tiles, key=len))
         return prepared
 
 
 class Labels:
     """What one set of clicks makes of the scenes. Each is labelled when it is first asked for."""
 
-    def __init__(self, prepared: Prepared, marks: tuple[Mark, ...]) -> None:
-        self.prepared, self.marks, self._decided = prepared, marks, dict[int, list[Decision]]()
+    def __init__(self, prepared: Prepared, work: Work) -> None:
+        self.prepared, self.work, self.marks = prepared, work, work.marks
+        self._decided: dict[int, list[Decision]] = {}
 
     @cached_property
     def model(self) -> TaughtModel:
-        model, lessons = self.prepared.model.knowing(mark.name for mark in self.marks), []
+        model, lessons = self.prepared.model.knowing(self.work.notes.names), []
         label_of = cache(model.card.label_of)
         for number, scene in enumerate(self.prepared.scenes):
             own = [mark for mark in self.marks if mark.scene == number]
@@ -58,9 +59,6 @@ class Labels:
                 rows = tiles == tile
                 lessons.append(Lessons.of(scene.tiles[tile], pieces[rows], labels[rows]))
         return model.with_lessons(lessons, len(self.marks))
-
-    def warm_up(self) -> None:
-        self.model.decide(min(self.prepared.scenes[0].tiles, key=len))
 
     def packed(self, scene: int) -> tuple[bytes, list[int]]:
         """Return the bytes of a scene's pieces, and how many points each class has in it."""

@@ -1,9 +1,10 @@
-"""What the studio keeps on disk as it goes: the clicks, and what they lie over."""
+"""What the studio keeps on disk as it goes: the clicks, and its notes on them."""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +21,7 @@ from stages.runtime.progress import log
 from stages.storage.files import write_bytes, write_json
 from stages.studio.scene import Scene
 
-BASE_FILE = "base.json"
+NOTES_FILE = "notes.json"
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,23 @@ class Mark:
     name: str
 
 
-class Base(BaseModel):
+@dataclass(frozen=True)
+class Base:
     """What the clicks lie over, beside the starting model. A change prepares the scenes again."""
+
+    network: str | None = None
+    guessed: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """The user's classes up to the last that is guessed, which settle the guesses' labels."""
+
+
+class Notes(BaseModel):
+    """What the clicks file cannot say."""
 
     model_config = ConfigDict(frozen=True)
 
+    names: tuple[ClassName, ...] = ()
+    """The user's classes in the order of their first use, so that each keeps its id."""
     guessed: tuple[ClassName, ...] = ()
     network: Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None = None
     """The fingerprint of a network that was trained on earlier clicks."""
@@ -47,40 +60,58 @@ class Work:
     """All that the user has done, and one step of the history."""
 
     marks: tuple[Mark, ...] = ()
-    base: Base = field(default_factory=Base)
+    notes: Notes = field(default_factory=Notes)
+
+    @cached_property
+    def base(self) -> Base:
+        names, guessed = self.notes.names, self.notes.guessed
+        ends = [place for place, name in enumerate(names, 1) if name in guessed]
+        return Base(self.notes.network, guessed, names[: max(ends, default=0)])
+
+    def noting(self, **notes: object) -> "Work":
+        return replace(self, notes=self.notes.model_copy(update=notes))
+
+    def naming(self, name: str) -> "Work":
+        return self.noting(names=tuple(dict.fromkeys([*self.notes.names, name])))
+
+    def tidied(self) -> "Work":
+        """Return the work with the names of just those classes that have a click or a guess."""
+        used = dict.fromkeys([*self.notes.guessed, *(mark.name for mark in self.marks)])
+        return self.noting(
+            names=tuple(dict.fromkeys([*filter(used.__contains__, self.notes.names), *used]))
+        )
 
 
 class Notebook:
     def __init__(self, path: Path, out: Path, scenes: Sequence[Scene]) -> None:
-        self.path, self._base_path, self._scenes = path, out / BASE_FILE, scenes
+        self.path, self.notes_path, self._scenes = path, out / NOTES_FILE, scenes
+        self._notes = Notes()
         self._content, self._is_ours = self._on_disk(), True
         self._lines: dict[tuple[int, int], tuple[str, list[float]]] = {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep a second studio from the clicks."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise InputError(
-                f"Another studio is using {self.path}. Close it, or give another --out."
-            ) from error
-        try:
+        """Keep a second studio from the clicks and from the folder."""
+        with ExitStack() as stack:
+            for path in (self.notes_path, self.path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    stack.enter_context(FileLock(path.with_name(f".{path.name}.lock"), timeout=0))
+                except Timeout as error:
+                    raise InputError(
+                        f"Another studio is using {path}. Close it, or give another --out."
+                    ) from error
             yield
-        finally:
-            lock.release()
 
     def read(self, voxel_size: float) -> Work:
         marks: tuple[Mark, ...] = ()
         if self._content.strip() not in (b"", clicks_csv([]).strip()):
             marks = self._marks(parse_clicks(self.path), voxel_size)
             self._is_ours = self._csv(marks) == self._content
-        if not self._base_path.exists():
-            return Work(marks)
-        with reading(self._base_path, "the studio's notes", "Remove it."):
-            return Work(marks, Base.model_validate_json(self._base_path.read_bytes()))
+        if self.notes_path.exists():
+            with reading(self.notes_path, "the studio's notes", "Remove it."):
+                self._notes = Notes.model_validate_json(self.notes_path.read_bytes())
+        return Work(marks, self._notes).tidied()
 
     def write(self, work: Work) -> None:
         if self._on_disk() != self._content:
@@ -92,10 +123,9 @@ class Notebook:
             write_bytes(copy := next(path for path in copies if not path.exists()), self._content)
             log.info("%s is rewritten as clicks are made. The original is %s", self.path, copy)
             self._is_ours = True
-        if work.base != Base():
-            write_json(self._base_path, work.base.model_dump())
-        else:
-            self._base_path.unlink(missing_ok=True)
+        if work.notes != self._notes:
+            write_json(self.notes_path, work.notes.model_dump())
+            self._notes = work.notes
         content = self._csv(work.marks)
         write_bytes(self.path, content)
         self._content = content
@@ -109,6 +139,7 @@ class Notebook:
             scene = self._scenes[number]
             cloud, path = scene.part.cloud, scene.path_of(row)
             file = Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
+            file = f"./{file}" if file[0].isspace() else file
             xyz = cloud.xyz[row] @ np.linalg.inv(cloud.frame.matrix)
             self._lines[number, row] = file, xyz.tolist()
         return clicks_csv((*self._lines[mark.scene, mark.row], mark.name) for mark in marks)

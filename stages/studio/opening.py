@@ -1,5 +1,6 @@
 """From the command's arguments to a studio that is ready to be served."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from stages.outputs.paths import find_inputs
 from stages.predict import PredictOptions
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
+from stages.storage.files import digest
 from stages.studio.bases import Bases
 from stages.studio.notebook import Notebook
 from stages.studio.results import MODEL_FILE, Results
@@ -47,10 +49,14 @@ def open_studio(
         scenes.append(scene)
         if sum(len(cell) for own in scenes for cell in own.cells) > MAX_POINTS:
             raise InputError(TOO_MANY)
-    bases = Bases(start.suited_to(scenes[0].part.cloud), inputs, out, options, device)
+    origin = digest([os.path.relpath(points, out), start.checkpoint().fingerprint()])
+    largest = max((scene.part.cloud for scene in scenes), key=len)
+    bases = Bases(start.suited_to(largest), inputs, out, options, device)
     notebook = Notebook(points, out, scenes)
     with notebook.locked():
-        yield Session(bases, scenes, notebook, Results(inputs, out, PredictOptions(options.read)))
+        yield Session(
+            bases, scenes, notebook, Results(inputs, out, PredictOptions(options.read), origin)
+        )
 
 
 def _plain_stem(pattern: str) -> str:

@@ -5,8 +5,9 @@ slow jobs, so that a signal stops them.
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from functools import cache
 from threading import Event, Lock, RLock
 from typing import Any
@@ -31,9 +32,10 @@ class Session:
         self.scenes, self.results, self.clicks_path = scenes, results, notebook.path
         self._bases, self._notebook = bases, notebook
         self._work = notebook.read(bases.start.voxel_size)
-        if self._work.base.network and not bases.is_from_nothing:
-            raise InputError(f"{results.out} was started with no --model. Give another --out.")
-        self._card(self._work)
+        with self._blamed_on_notes():
+            if self._work.base.network and not bases.is_from_nothing:
+                raise InputError(f"{results.out} was started with no --model.")
+            self._card(self._work)
         self._past, self._future, self._passed = list[Work](), list[Work](), list[Mark]()
         self.prepared: Prepared | None = None
         self._labels: Labels | None = None
@@ -65,7 +67,7 @@ class Session:
                 "generation": self._generation,
                 "isReady": self._is_ready,
                 "classes": classes,
-                "canUndo": bool(self._past or work.marks),
+                "canUndo": bool(self._past or work.marks or work.notes.network),
                 "canTrain": self._bases.is_from_nothing,
                 "canRedo": bool(self._future),
                 "job": self._job,
@@ -99,7 +101,7 @@ class Session:
         with self._editing:
             name, rows = self._spelling(name), list(dict.fromkeys(rows))
             new = tuple(Mark(scene, row, name) for row in rows)
-            self._edit(replace(self._work, marks=self._without(scene, rows) + new))
+            self._edit(replace(self._work, marks=self._without(scene, rows) + new).naming(name))
 
     def erase(self, scene: int, rows: Sequence[int]) -> None:
         with self._editing:
@@ -108,36 +110,45 @@ class Session:
     def forget(self, name: str) -> None:
         """Take away a class's clicks and its guess."""
         with self._editing:
-            (marks, base), key = (self._work.marks, self._work.base), name.casefold()
-            guessed = tuple(own for own in base.guessed if own.casefold() != key)
-            marks = tuple(mark for mark in marks if mark.name.casefold() != key)
-            self._edit(Work(marks, Base(guessed=guessed, network=base.network)))
+            work, key = self._work, name.casefold()
+            names, guessed = (
+                tuple(own for own in listed if own.casefold() != key)
+                for listed in (work.notes.names, work.notes.guessed)
+            )
+            marks = tuple(mark for mark in work.marks if mark.name.casefold() != key)
+            self._edit(replace(work, marks=marks).noting(names=names, guessed=guessed))
 
     def rename(self, name: str, new: str) -> None:
-        """Give a class's clicks to another class, which may be a new one."""
+        """Give a class another name. If a class has that already, the two become one."""
         with self._editing:
-            key = name.casefold()
+            work, key = self._work, name.casefold()
+            if self._bases.card(work.base).label_of(name) is not None or name in work.base.guessed:
+                raise InputError(f"The model knows '{name}' by that name, so it cannot change.")
             new = class_name(new) if new.casefold() == key else self._spelling(new)
-            marks = (
-                replace(m, name=new) if m.name.casefold() == key else m for m in self._work.marks
+            marks = tuple(
+                replace(m, name=new) if m.name.casefold() == key else m for m in work.marks
             )
-            self._edit(replace(self._work, marks=tuple(marks)))
+            names = dict.fromkeys(new if own.casefold() == key else own for own in work.notes.names)
+            self._edit(replace(work, marks=marks).noting(names=tuple(names)))
 
     def guess(self, name: str) -> None:
         with self._editing:
-            name, base = self._spelling(name), self._work.base
-            if (card := self._bases.card(base)).label_of(name) in range(card.seen_count):
+            name, work = self._spelling(name), self._work
+            if (card := self._bases.card(work.base)).label_of(name) in range(card.seen_count):
                 raise InputError(f"The model was trained on '{name}', and finds it already.")
-            guessed = tuple(dict.fromkeys([*base.guessed, name]))
-            self._edit(replace(self._work, base=Base(guessed=guessed, network=base.network)))
+            guessed = tuple(dict.fromkeys([*work.notes.guessed, name]))
+            self._edit(work.noting(guessed=guessed).naming(name))
 
     def undo(self) -> None:
         with self._editing:
             work = self._work
-            # The clicks of an earlier sitting go one by one.
-            if (
-                before := self._past[-1] if self._past else replace(work, marks=work.marks[:-1])
-            ) != work:
+            if self._past:
+                before = self._past[-1]
+            elif work.notes.network:  # Of an earlier sitting, this goes first, and then each click.
+                before = work.noting(network=None)
+            else:
+                before = replace(work, marks=work.marks[:-1]).tidied()
+            if before != work:
                 self._adopt(before)
                 self._past, self._future = self._past[:-1], [*self._future, work]
 
@@ -157,9 +168,9 @@ class Session:
 
     def train(self) -> None:
         def job(labels: Labels, revision: int) -> None:
-            base = self._bases.trained_on(labels.model)
+            network = self._bases.trained_on(labels.model)
             with self._editing:
-                self._edit(replace(self._work, base=base))
+                self._edit(self._work.noting(network=network, guessed=()))
 
         if not self._bases.is_from_nothing:
             raise InputError("Only a studio without --model trains a network.")
@@ -198,11 +209,24 @@ class Session:
             except (PipelineError, OSError) as error:
                 # At the start there is nothing to go back to, and the files stay as they are.
                 if not self.prepared:
-                    raise
+                    with self._blamed_on_notes():
+                        raise
                 with self._editing:
                     self._problem = str(error)
                     if not current:
-                        self._adopt(replace(self._work, base=self.prepared.base))
+                        self._adopt(self._work.noting(**asdict(self.prepared.base)).tidied())
+
+    @contextmanager
+    def _blamed_on_notes(self) -> Iterator[None]:
+        """Say how to open a studio whose guesses or network cannot be had."""
+        try:
+            yield
+        except InputError as error:
+            if self._work.base == Base():
+                raise
+            raise InputError(
+                f"{error} To go on with the clicks alone, remove {self._notebook.notes_path}."
+            ) from error
 
     @property
     def _is_ready(self) -> bool:
@@ -229,17 +253,13 @@ class Session:
             if not (self.prepared and self._is_ready):
                 raise InputError("The scan is still being prepared.")
             labels = self._labels
-            if (
-                not labels
-                or labels.prepared is not self.prepared
-                or labels.marks is not self._work.marks
-            ):
-                self._labels = labels = Labels(self.prepared, self._work.marks)
+            if not labels or labels.prepared is not self.prepared or labels.work is not self._work:
+                self._labels = labels = Labels(self.prepared, self._work)
             return labels, {"revision": self._revision, "generation": self._generation}
 
     def _card(self, work: Work) -> ModelCard:
         card = self._bases.card(work.base)
-        for name in dict.fromkeys([*work.base.guessed, *(mark.name for mark in work.marks)]):
+        for name in work.notes.names:
             card = card.with_class(name)
         return card
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
+import e3dpc as api
 from stages.config.dataset_file import ClassEntry
 from stages.model.card import ModelCard
 from tests.helpers import (
@@ -153,3 +154,22 @@ def test_ids_match_classes_only_if_they_agree_with_the_names():
     assert ours.labels_in(card(plants=[3, 5], Ground=[2])).tolist() == [1, 0, 0, -1]
     other = card(**{"ground": [1], "Low vegetation": [2], "roof": [5]})
     assert ours.labels_in(other).tolist() == [0, 1, -1, -1]
+
+
+def test_evaluate_scores_a_model_of_clicks_alone_and_run_continues_from_a_taught_one(
+    workdir, small_rooms
+):
+    vertices = read_ply(scan := small_rooms.parent / "val/room_01.ply")
+    clicks = {
+        name: np.flatnonzero(vertices["class"] == DEMO_IDS[name])[::50]
+        for name in ("floor", "wall")
+    }
+    api.untrained().teach(scan, clicks).save("first.e3dpc")
+    scored = e3dpc(
+        "evaluate", "--workdir", workdir, "--model", "first.e3dpc", "--no-vision", "--json"
+    )
+    assert (scored.json["setting"], scored.json["recall"]["floor"] > 0.9) == ("clicks", True)
+    api.load(workdir).teach(scan, clicks, units="m", up="z").save("taught.e3dpc")
+    command = ["train-encoder", "--from", workdir, "--workdir", "next", "--init"]
+    assert "no model that was trained" in refused(*command, "first.e3dpc")
+    e3dpc(*command, "taught.e3dpc")

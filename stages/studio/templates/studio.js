@@ -8,12 +8,20 @@ view.listsClassesElsewhere = true;
 
 let state = { classes: [], files: [] }, scene = 0, marks = [], counts = [];
 let chosen = sessionStorage.getItem("class"), suggestion = null, isBrushing = false, problem = "";
-// Typed classes that have no click yet, and so are not the server's.
-let typed = JSON.parse(sessionStorage.getItem("typed") ?? "[]");
+// The classes in the order of their keys, which no click changes, and those that have only been typed so far.
+let [order, typed] = JSON.parse(sessionStorage.getItem("names") ?? "[[], []]");
 // What the points, the markers and the labels in the view belong to.
 const shown = { scene: null, points: null, marks: null, labels: null };
-const same = (a, b) => a?.toLowerCase() === b?.toLowerCase();
-const allClasses = () => [...state.classes, ...typed.filter((name) => !state.classes.some((one) => same(one.name, name))).map((name) => ({ name, clicks: 0 }))];
+const folded = (name) => name?.normalize().toUpperCase().toLowerCase();
+const same = (a, b) => folded(a) === folded(b);
+
+// The server's classes have a `label`, and the typed ones none.
+function allClasses() {
+  const known = new Map(state.classes.map((one, label) => [folded(one.name), { ...one, label }]));
+  for (const name of typed) if (!known.has(folded(name))) known.set(folded(name), { name, clicks: 0 });
+  order = [...new Set([...order, ...known.keys()])];
+  return order.filter((key) => known.has(key)).map((key) => known.get(key));
+}
 
 async function ask(path, body) {
   const options = body && { method: "POST", body: JSON.stringify(body) };
@@ -104,8 +112,8 @@ function showState() {
   const key = JSON.stringify([classes, counts, chosen, [...view.hidden], state.files, state.isSaved]);
   if (key !== listed) {
     listed = key;
-    element("classes").replaceChildren(...classes.map(({ name, color, clicks, isGuessed }, n) => {
-      const facts = [isGuessed && "guessed", clicks && `${counted(clicks)} ●`, n in counts && share(counts[n])].filter(Boolean).join(" · ");
+    element("classes").replaceChildren(...classes.map(({ name, label, color, clicks, isGuessed }, n) => {
+      const facts = [isGuessed && "guessed", clicks && `${counted(clicks)} ●`, label in counts && share(counts[label])].filter(Boolean).join(" · ");
       const parts = [make("kbd", {}, n < 9 ? String(n + 1) : ""), swatch(color), make("b", {}, name), make("small", { title: "Its clicks, and its share of the points" }, facts)];
       return make("div", {},
         make("button", { role: "radio", ariaChecked: same(name, chosen), onclick: () => choose(name) }, ...parts),
@@ -119,11 +127,11 @@ function showState() {
   Object.assign(element("banner"), { textContent: message || advice(), className: message ? "problem" : "" });
   element("banner").hidden = !element("banner").textContent;
   const isOn = { undo: state.canUndo, redo: state.canRedo, suggest: state.isReady, save: state.classes.length && !state.job, train: state.classes.length > 1 && !state.job,
-    guess: own && !own.isSeen && !own.isGuessed, rename: own?.clicks, forget: own && (own.clicks || own.isGuessed || !own.color) };
+    guess: own && !own.isSeen && !own.isGuessed, rename: own?.isOwn && !own.isGuessed, forget: own && (own.clicks || own.isGuessed || !own.color) };
   for (const [id, on] of Object.entries(isOn)) element(id).disabled = !on;
   element("train").hidden = !state.canTrain;
   document.body.ariaBusy = Boolean(state.job || edits || !isCurrent());
-  sessionStorage.setItem("typed", JSON.stringify(typed));
+  sessionStorage.setItem("names", JSON.stringify([order, typed]));
   chosen ? sessionStorage.setItem("class", chosen) : sessionStorage.removeItem("class");
 }
 
@@ -284,11 +292,14 @@ element("adding").onsubmit = (event) => {
   problem = "";
   if (name) choose(known?.name ?? name);
 };
-element("rename").onclick = () => {
+element("rename").onclick = async () => {
   const name = chosen, next = takeTyped();
   if (!next) return (problem = `Type the new name for ${name}, and press Rename.`), showState(), element("class-name").focus();
-  [typed, chosen] = [[...typed.filter((one) => !same(one, name)), next], next];
-  edit("rename", { name, new: next });
+  typed = typed.filter((one) => !same(one, name));
+  order.splice(order.indexOf(folded(name)), 0, ...(order.includes(folded(next)) ? [] : [folded(next)]));
+  await edit("rename", { name, new: next });
+  chosen = problem ? name : next;
+  showState();
 };
 element("forget").onclick = () => {
   typed = typed.filter((name) => !same(name, chosen));
@@ -329,11 +340,14 @@ addEventListener("keydown", (event) => {
   if (event.target.matches("[type=text], select")) return event.key === "Escape" && view.canvas.focus();
   const isCommand = event.ctrlKey || event.metaKey, key = (isCommand ? (event.shiftKey ? "ctrl shift " : "ctrl ") : "") + event.key.toLowerCase();
   const numbered = /^[1-9]$/.test(key) && allClasses()[key - 1], act = numbered ? () => choose(numbered.name) : KEYS[key];
-  if (!act || (key.startsWith("arrow") && event.target.matches("[type=range]"))) return;
+  const isTheControls = event.target.matches(key === " " ? "button, input, summary" : key.startsWith("arrow") ? "[type=range]" : "none");
+  if (!act || isTheControls) return;
   event.preventDefault();
   act();
 });
-addEventListener("keyup", (event) => event.key === " " && !event.target.matches("[type=text]") && (event.preventDefault(), peek(Boolean(suggestion) && view.natural === "color")));
+addEventListener("keyup", (event) => event.key === " " && peek(Boolean(suggestion) && view.natural === "color"));
+// After the mouse has pressed a button, the keys are the view's again.
+addEventListener("click", (event) => event.detail && document.activeElement.matches("button, [type=checkbox], [type=range]") && view.canvas.focus());
 addEventListener("blur", () => peek(false));
 
 openScene(Math.min(Number(sessionStorage.getItem("scene")), scenes.length - 1));

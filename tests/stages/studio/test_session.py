@@ -88,6 +88,20 @@ def test_every_edit_can_be_undone_and_redone_and_the_file_follows(studio):
     assert classes(studio("a.ply").get("state").json) == {}
 
 
+def test_a_class_keeps_its_id_and_any_name_when_its_first_click_goes(studio):
+    Path("a.ply").rename(scan := " a\\b.ply")
+    own, names = studio(scan, points=Path("c.csv")), ["'=b", "NA", 'é, "x"']
+    for row, name in enumerate([*names, names[0]]):
+        own.post("click", rows=[FLOOR[row]], name=name)
+    own.post("erase", rows=FLOOR[:1])
+    studio(scan, points=Path("c.csv")).post("save")
+    assert api.load("out/model.e3dpc").classes == dict(enumerate(names, 64))
+    other = studio(scan, points=Path("d.csv"))
+    other.post("click", rows=WALL[:1], name="wall")
+    other.post("save")
+    assert "from other clicks" in other.get("state").json["problem"]
+
+
 def test_a_users_own_clicks_file_is_read_and_never_lost(studio):
     cells = ";".join(f"{value:.3f}".replace(".", ",") for value in XYZ[FLOOR[0]])
     text = f"File;X;Y;Z;Class;Remark\na.ply;{cells};floor;by the door\n"
@@ -108,13 +122,16 @@ def test_saving_replaces_only_its_own_model(studio):
     own.post("click", rows=FLOOR[:2], name="floor")
     own.post("save")
     own.post("erase", rows=FLOOR[:1])
+    own.post("save", objects=True)
+    assert Path("out/objects.gpkg").exists()
     own.post("save")
+    assert not Path("out/objects.gpkg").exists()
     assert own.get("state").json["isSaved"]
     Path("c.csv").write_text("file,x,y,z,class\na.ply,{},{},{},wall".format(*XYZ[WALL[0]]))
     e3dpc("teach", "--points", "c.csv", "--out", "out/model.e3dpc", "--force")
     foreign = Path("out/model.e3dpc").read_bytes()
     own.post("save")
-    assert "lacks 1 of them" in own.get("state").json["problem"]
+    assert "from other clicks" in own.get("state").json["problem"]
     assert Path("out/model.e3dpc").read_bytes() == foreign
     assert "has its clicks already" in refused(
         "studio", "a.ply", "--model", "out/model.e3dpc", "--out", "out"
@@ -190,9 +207,10 @@ def test_a_longer_training_is_kept_undone_and_made_by_teach_too(studio, monkeypa
     assert "two classes" in own.get("state").json["problem"]
     own.post("click", rows=WALL[::8], name="wall")
     own.post("train")
+    own = studio("a.ply")
     assert [one["isSeen"] for one in own.post("undo")["classes"]] == [False, False]
     own.post("redo")
-    own = studio("a.ply")
+    assert "cannot change" in own.post("rename", 400, name="wall", new="side")
     assert [one["isSeen"] for one in own.post("save")["classes"]] == [True, True]
     labels = read_ply("out/labelled/a.ply")["label"]
     assert min((labels[FLOOR] == 64).mean(), (labels[WALL] == 65).mean()) > 0.9
@@ -201,3 +219,6 @@ def test_a_longer_training_is_kept_undone_and_made_by_teach_too(studio, monkeypa
     assert "from nothing" in refused(*command, "--model", "out/model.e3dpc")
     e3dpc(*command)
     assert np.array_equal(api.load("m.e3dpc").predict("a.ply").label, labels)
+    next(Path("out").glob("network-*")).unlink()
+    with pytest.raises(InputError, match=r"remove out/notes\.json"):
+        studio("a.ply")

@@ -13,8 +13,8 @@ IS_SOFA = DEMO_IDS["sofa"] == IDS
 def test_the_studio_guesses_a_class_by_sight_and_clicks_add_to_it(studio, sees_colors):
     write_room(Path("a.ply"), XYZ, painted(IDS))
     own = studio("a.ply")
-    own.post("guess", name="sofa")
     own.post("click", rows=np.flatnonzero(DEMO_IDS["floor"] == IDS)[::100].tolist(), name="floor")
+    own.post("guess", name="sofa")
     pictures, own = sees_colors.pictures, studio("a.ply")
     own.post("save")
     assert sees_colors.pictures == pictures
@@ -22,7 +22,7 @@ def test_the_studio_guesses_a_class_by_sight_and_clicks_add_to_it(studio, sees_c
         "predict", "a.ply", "--model", "out/model.e3dpc", "--out", "again", "--json"
     ).json
     labels = read_ply("again/a.ply")["label"]
-    assert result["setting"] == "clicks + vision"
+    assert (result["setting"], result["ids"]) == ("clicks + vision", {"floor": 64, "sofa": 65})
     assert np.array_equal(labels, read_ply("out/labelled/a.ply")["label"])
     assert ((labels == result["ids"]["sofa"]) == IS_SOFA).mean() > 0.98
     assert (labels[IS_SOFA] == result["ids"]["sofa"]).mean() > 0.6
