@@ -59,7 +59,7 @@ def shared_with_train(workdir: Workdir, names: list[str]) -> int:
 
     # Only scenes whose classes have the same sizes need to be read.
     alike = defaultdict(list)
-    for name in index.scenes("train"):
+    for name in index.splits.get("train", ()):
         alike[class_sizes(name)].append(name)
     return sum(
         name in (others := alike[class_sizes(name)])

@@ -7,7 +7,6 @@ them, and the share of their entropy that it explains says how much it sees in s
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 BIAS_DECAY = 0.02
@@ -57,6 +56,8 @@ class CalibratedSight:
                 (errors * cosines).sum(), errors.sum(axis=0) + 2 * BIAS_DECAY * x[1:]
             )
             return BIAS_DECAY * x[1:] @ x[1:] - (weights * logs).sum(), gradient
+
+        from scipy.optimize import minimize  # It is slow to import.
 
         x = minimize(loss, np.append(1.0, bias[:seen_count]), jac=True, method="L-BFGS-B").x
         bias[:seen_count], entropy = x[1:], -prior @ log_prior

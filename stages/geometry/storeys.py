@@ -7,7 +7,7 @@ slabs. A floor is the lowest wide one, or one a storey higher that has walls sta
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from stages.geometry.neighbours import nearest
 from stages.geometry.occupancy import CELL, Occupancy, components
@@ -91,6 +91,11 @@ def _thickness(voxel_size: float) -> float:
     return max(FLOOR_VOXELS, FLOOR_METRES / voxel_size)
 
 
+def _largest_within(counts: np.ndarray, reach: int) -> np.ndarray:
+    """Return the running maximum of (N,) counts. SciPy's takes a tenth of a second to import."""
+    return sliding_window_view(np.pad(counts, reach), 2 * reach + 1).max(axis=1)
+
+
 def _slabs(cells: Occupancy, flat: np.ndarray, voxel_size: float) -> list[_Slab]:
     """Return the slabs among a site's flat cells, lowest first."""
     if not len(flat):
@@ -99,8 +104,8 @@ def _slabs(cells: Occupancy, flat: np.ndarray, voxel_size: float) -> list[_Slab]
     # Three layers wide, so that a floor may sag or tilt a little. The margin is for the shifts.
     layers = (z - z.min()).astype(int) + 5
     area = np.convolve(np.bincount(layers, minlength=layers.max() + 6), np.ones(3), "same")
-    widest = maximum_filter1d(area, 2 * round(LEAST_STOREY / voxel_size) + 1)
-    is_slab = (area == maximum_filter1d(area, 3)) & (area != np.roll(area, -1))
+    widest = _largest_within(area, round(LEAST_STOREY / voxel_size))
+    is_slab = (area == _largest_within(area, 1)) & (area != np.roll(area, -1))
     least, ample = np.divide((LEAST_AREA, AMPLE_AREA), (CELL * voxel_size) ** 2)
     is_slab &= area >= np.maximum(np.minimum(SLAB_SHARE * widest, ample), least)
     is_slab &= area >= 2 * np.minimum(np.roll(area, 4), np.roll(area, -4))  # Not a slope.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+import plotly.io
 
 from stages.metrics.iou import iou_means, mean_f1
 from stages.metrics.tally import BINS, ETAS, Tally
@@ -18,6 +19,10 @@ BUDGET_AXES = {
     "fraction": "Share of the shapes that is labelled",
 }
 BIN_CENTRES = ((np.arange(BINS) + 0.5) / BINS).tolist()
+
+
+def template() -> dict[str, Any]:
+    return plotly.io.templates["plotly_white"].to_plotly_json()
 
 
 def _figure(traces: list[Any], x: str, y: str, **layout: Any) -> go.Figure:

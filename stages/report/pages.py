@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.io import templates
 from plotly.offline import get_plotlyjs
 
 from stages.metrics import wording
@@ -57,7 +56,7 @@ def render(
     With `shape_up`, the scenes are shapes that stand in that direction.
     """
     values["charts"] = {name: json.loads(chart.to_json()) for name, chart in charts.items()}
-    values["chart_template"] = templates["plotly_white"].to_plotly_json()
+    values["chart_template"] = figures.template() if charts else {}
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )

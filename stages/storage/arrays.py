@@ -7,9 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
-from zarr.codecs import BloscCodec
-from zarr.storage import MemoryStore, ZipStore
 
 from stages.runtime.errors import reading
 from stages.storage.files import write_bytes
@@ -23,8 +20,11 @@ def pack_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
 
     Equal arrays give equal bytes, which fingerprints rely on.
     """
+    import zarr  # Labelling with an exported model does without it, and starts sooner.
+    from zarr.codecs import BloscCodec
+
     entries: dict[str, Any] = {}
-    group = zarr.create_group(MemoryStore(entries), zarr_format=3)
+    group = zarr.create_group(zarr.storage.MemoryStore(entries), zarr_format=3)
     for name, values in arrays.items():
         rows = min(len(values), CHUNK_BYTES // max(values[:1].nbytes, 1))
         chunks = tuple(max(size, 1) for size in (rows, *values.shape[1:]))
@@ -44,8 +44,10 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def read_arrays(path: Path, remedy: str) -> dict[str, np.ndarray]:
+    import zarr
+
     with reading(path, "zarr", remedy):
-        store = ZipStore(path, mode="r")
+        store = zarr.storage.ZipStore(path, mode="r")
         arrays = dict(zarr.open_group(store, mode="r", zarr_format=3).arrays())
         with store:
             return {name: np.asarray(arrays[name][...]) for name in sorted(arrays)}

@@ -165,8 +165,11 @@ def test_evaluate_scores_a_model_of_clicks_alone_and_run_continues_from_a_taught
         for name in ("floor", "wall")
     }
     api.untrained().teach(scan, clicks).save("first.e3dpc")
+    Path("splits").mkdir()
+    Path("splits/val.txt").write_text("val/room_01")
+    e3dpc("preprocess", "--dataset", small_rooms, "--splits", "splits", "--workdir", "only-val")
     scored = e3dpc(
-        "evaluate", "--workdir", workdir, "--model", "first.e3dpc", "--no-vision", "--json"
+        "evaluate", "--workdir", "only-val", "--model", "first.e3dpc", "--no-vision", "--json"
     )
     assert (scored.json["setting"], scored.json["recall"]["floor"] > 0.9) == ("clicks", True)
     api.load(workdir).teach(scan, clicks, units="m", up="z").save("taught.e3dpc")

@@ -193,7 +193,7 @@ class CloudView {
     const loaded = (cell) => Math.min(cell.wanted, cell.blocks.length * this.scene.block), sum = (count) => cells.reduce((all, cell) => all + count(cell), 0);
     const share = this.isMoving || this.loading ? Math.min(this.pointsInMotion / sum(loaded), 1) : 1;
     const uniforms = camera.uniforms(Math.hypot(...plus(this.bounds[1], this.bounds[0], -1)) + Math.hypot(...plus(camera.target, this.bounds[0], -1)));
-    const scale = 1.5 * 2 ** element("point-size").value, batches = [];
+    const scale = 1.8 * 2 ** element("point-size").value, batches = [];
     for (const cell of cells) {
       const count = Math.ceil(share * loaded(cell)), size = (scale * Math.sqrt(cell.area / count)) / uniforms.pixel;
       cell.blocks.forEach((block, n) => {
@@ -203,7 +203,7 @@ class CloudView {
     const mode = this.isPeeking ? this.natural : this.mode, markerSize = (this.markers?.count > 400 ? 6 : 11) * ratio;
     if (this.markers?.count && mode !== "own") batches.push({ block: this.markers, count: this.markers.count, own: { mode: MODE.marker, largest: markerSize } });
     const started = performance.now();
-    this.renderer.draw(batches, { ...uniforms, mode: MODE[mode], natural: MODE[this.natural], heights: this.heights, cut: Math.min(this.cut, 1e30), largest: 14 * scale * ratio, reach: Math.round(1.6 * ratio) });
+    this.renderer.draw(batches, { ...uniforms, mode: MODE[mode], natural: MODE[this.natural], heights: this.heights, cut: Math.min(this.cut, 1e30), largest: 12 * scale * ratio, reach: Math.round(1.6 * ratio) });
     this.renderer.pick(0, 0, 0); // This waits for the frame, so that it can be timed.
     const seconds = (performance.now() - started) / 1000;
     this.pointsInMotion = Math.max((share * sum(loaded) * FRAME_SECONDS) / Math.max(seconds, 0.005), 5e4);

@@ -97,6 +97,8 @@ function advice() {
   if (state.job) return `${state.job.title}…${state.job.done === null ? "" : ` ${Math.round(100 * state.job.done)}%`}`;
   if (suggestion) return "What is in the yellow ring? Press its number, or choose its class. S passes, and Esc stops.";
   if (!isCurrent()) return "Labelling…";
+  const missed = state.classes.find((one, label) => one.isGuessed && !one.clicks && counts[label] === 0);
+  if (missed) return `The guess has found no ${missed.name}. If there is one, click on it.`;
   if (!allClasses().length) return "Type a class on the left, such as floor or ground.";
   if (!chosen) return "Choose or type a class, and click on it in the scan.";
   if (!clicked && !state.classes.some((one) => one.isGuessed)) return `Click on ${chosen} in the scan.`;
