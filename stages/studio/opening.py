@@ -16,7 +16,7 @@ from stages.storage.files import digest
 from stages.studio.bases import Bases
 from stages.studio.notebook import Notebook
 from stages.studio.results import MODEL_FILE, Results
-from stages.studio.scene import read_scenes
+from stages.studio.scene import Scene, read_scenes
 from stages.studio.session import Session
 
 CLICKS_FILE = "clicks.csv"
@@ -43,20 +43,28 @@ def open_studio(
         raise errors[0]
     _check_places(out, model_path, points := points or out / CLICKS_FILE, inputs)
     start = TaughtModel.of(model_to_teach(model_path, options.read, pick_device(device)))
-    reading = start.card.reading(options.read)
-    scenes = []
-    for scene in read_scenes(inputs, reading, start.voxel_size):
-        scenes.append(scene)
-        if sum(len(cell) for own in scenes for cell in own.cells) > MAX_POINTS:
-            raise InputError(TOO_MANY)
     origin = digest([os.path.relpath(points, out), start.checkpoint().fingerprint()])
-    largest = max((scene.part.cloud for scene in scenes), key=len)
-    bases = Bases(start.suited_to(largest), inputs, out, options, device)
+    scenes = _scenes(inputs, start, options)
+    suited = start.suited_to(max((scene.part.cloud for scene in scenes), key=len))
+    if suited.voxel_size != start.voxel_size and any(scene.part.scope.anchor for scene in scenes):
+        # The parts of a large survey need the very margins that `predict` will give them.
+        scenes.clear()
+        scenes = _scenes(inputs, suited, options)
+    bases = Bases(suited, inputs, out, options, device)
     notebook = Notebook(points, out, scenes)
     with notebook.locked():
         yield Session(
             bases, scenes, notebook, Results(inputs, out, PredictOptions(options.read), origin)
         )
+
+
+def _scenes(inputs: list[Path], model: TaughtModel, options: PredictOptions) -> list[Scene]:
+    scenes, points = [], 0
+    for scene in read_scenes(inputs, model.card.reading(options.read), model.voxel_size):
+        scenes.append(scene)
+        if (points := points + sum(map(len, scene.cells))) > MAX_POINTS:
+            raise InputError(TOO_MANY)
+    return scenes
 
 
 def _plain_stem(pattern: str) -> str:

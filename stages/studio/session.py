@@ -192,7 +192,7 @@ class Session:
             self._has_job.clear()
 
     def catch_up(self) -> None:
-        """Do the jobs that are due. Only a model that cannot label the scenes at all raises."""
+        """Do the jobs that are due. An error ends the studio only before any labels exist."""
         while True:
             with self._editing:
                 if self._is_ready and not self._wanted:
