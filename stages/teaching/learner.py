@@ -21,17 +21,18 @@ from stages.teaching.pieces import Pieces, keys_of
 TREES, FOLDS = 96, 8
 """Each tree does without one fold of the clicks, on which it is then tried."""
 HOPS, OWN_SHARE = 6, 1 / 3
-LEAST_BAG, BAG_PER_CLICK = 50, 15
+LEAST_BAG, BAG_PER_CLICK, MOST_BAG = 50, 15, 3000
 EVENNESS, NEAR_WEIGHT = 0.6, 0.01
 """At an evenness of 1, each of the draft's labels would fill as much of a bag."""
-MOST_BAG = 3000
 CLASS_SHARE, LONE_GAIN = 0.1, 2.0
 """A vote counts as if its class were this share of the scan, and up to one of these gains."""
 NEW_GAIN, GUESS_GAIN, CORRECTION_GAIN = 4.0, 1.8, 0.6
 NOVELTY_SLOPE, USUAL_UNCERTAINTY, TRUST_POWER = 2.0, 0.8, 2
 OVER_GUESS = 1.5
 """A new class takes this much more readily from a guess than from a class that was learnt."""
-GUESS_CLICKS, LEAST_GUESS = 4, 0.25
+ENOUGH_CLICKS = 4
+"""Fewer clicks on a guessed class only mend the guess, and say little of the class."""
+GUESS_CLICKS, LEAST_GUESS = 2, 0.25
 """A guess at a class stands by itself up to this many clicks on it, and then needs votes."""
 THING_GAIN, SPECK_GAIN = 3.0, 0.25
 SHARPNESS, PRIOR_ROUNDS, PRIOR_CLICKS, LEAST_PRIOR = 2, 6, 6, 0.002
@@ -157,7 +158,7 @@ class Learner:
         classes, counts = self._classes, np.bincount(self._columns(self._clicks["label"]))
         if not self._bag_size:
             return np.ones(len(classes), np.float32)
-        most = np.where(self._is_new, NEW_GAIN, GUESS_GAIN)
+        most = np.where(self._is_new | (self._counts >= ENOUGH_CLICKS), NEW_GAIN, GUESS_GAIN)
         most[np.isin(classes, list(self.trained))] = CORRECTION_GAIN
         gains = np.minimum(CLASS_SHARE * self._bag_size / counts, most)
         if len(classes) == 1 and not (self.trained or self._things):
@@ -235,8 +236,7 @@ class Learner:
     def _things(self) -> dict[int, Description]:
         """The sizes of the new classes whose clicks are on free-standing things, by column."""
         clicks = self._clicks
-        # A click that mends a guess may well lie on a part of some other thing.
-        least = np.where(self._is_new, 1, GUESS_CLICKS)
+        least = np.where(self._is_new, 1, ENOUGH_CLICKS)
         found = {
             column: description_of(clicks["size"][clicks["label"] == label], least[column])
             for column, label in enumerate(self._classes.tolist())
