@@ -75,6 +75,7 @@ def _is_free(port):
     return True
 
 
+@pytest.mark.slow
 def test_the_chain_builds_every_artifact(shell, small_rooms):
     log = shell(SCRIPTS / "chain.sh", "--dataset", small_rooms, "--workdir", "my run", *TINY)
     assert set(states("my run").values()) == {"done"}
