@@ -16,7 +16,7 @@ from stages.artifacts.models import model_to_teach, model_with_classes
 from stages.clouds.cloud import Cloud
 from stages.clouds.formats import open_cloud
 from stages.clouds.read_options import ReadOptions
-from stages.clouds.spool import whole_cloud
+from stages.clouds.spool import spooled
 from stages.model import protocol
 from stages.model.clicked_cloud import ClickedCloud
 from stages.model.clicks_file import read_clicks
@@ -232,7 +232,8 @@ def _cloud(
         return Cloud.from_arrays(xyz, channels, options)
     if given := [name for name, values in channels.items() if values is not None]:
         raise InputError(f"{given[0]} goes with arrays. A file brings its own channels.")
-    return whole_cloud(open_cloud(Path(xyz), options.columns), options)
+    file = open_cloud(Path(xyz), options.columns)
+    return spooled(file.clouds(options), file.count, None)
 
 
 @contextmanager

@@ -233,10 +233,9 @@ class _Run:
     def _label_read(
         self, part: SurveyPart, neighbours: int, scratch: Path, receipts: Receipts
     ) -> None:
-        model, paths = self.model, list(part.files)
+        model = self.model
         predictions = scratch_array((len(part.cloud),), PREDICTION, scratch)
-        title = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
-        with progress(title, len(part.cloud)) as advance:
+        with progress(part.title, len(part.cloud)) as advance:
             found = model.predict(part.cloud, predictions, advance, part.scope)
         for path, (file, rows) in part.files.items():
             with self._failing([path]):

@@ -9,7 +9,6 @@ from stages.model.clicks_file import parse_clicks, read_clicks
 from stages.model.model_file import require_model_path, write_model
 from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
-from stages.train_on_clicks import train_on_clicks
 
 
 def teach(
@@ -35,6 +34,8 @@ def teach(
     model = model_to_teach(model_path, options, pick_device(device))
     taught = model.teach(read_clicks(points, model, options))
     if train:
+        from stages.train_on_clicks import train_on_clicks  # It brings all of `predict`.
+
         paths = list(dict.fromkeys(path for path, _ in parse_clicks(points).rows))
         network = train_on_clicks(taught, paths, options, device)
         taught = network.teach(read_clicks(points, network, options))

@@ -10,8 +10,7 @@ from typing import IO
 import numpy as np
 
 from stages.clouds.cloud import Cloud
-from stages.clouds.read_options import ReadOptions
-from stages.clouds.source import CHUNK, CloudFile
+from stages.clouds.source import CHUNK
 
 
 def scratch_array(shape: tuple[int, ...], dtype: np.dtype, folder: Path | None) -> np.ndarray:
@@ -47,7 +46,3 @@ def spooled(parts: Iterable[Cloud], count: int, folder: Path | None) -> Cloud:
             for name, values in arrays.items()
         }
     return replace(part, xyz=mapped.pop("xyz"), channels=mapped)
-
-
-def whole_cloud(file: CloudFile, options: ReadOptions) -> Cloud:
-    return spooled(file.clouds(options), file.count, None)

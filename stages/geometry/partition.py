@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stages.geometry.graph import VoxelGraph
 from stages.geometry.grid import unit_rows
-from stages.geometry.principal_axes import principal_axes
+from stages.geometry.principal_axes import normal_products, principal_axes
 from stages.geometry.segments import Borders, averaged_over, membership, segment, segment_means
 from stages.geometry.voxels import GEOMETRY_INPUTS, Voxels
 
@@ -51,10 +51,7 @@ class Surface:
     @classmethod
     def of(cls, voxels: Voxels) -> "Surface":
         spreads, axes = principal_axes(voxels.positions, voxels.neighbours[:, :NORMAL_NEIGHBOURS])
-        normal = axes[:, :, 0]
-        # A normal's sign is arbitrary. Its outer product has none.
-        outer = np.column_stack([normal**2, 2**0.5 * normal * normal[:, [1, 2, 0]]])
-        outer *= 1 - spreads[:, :1] / spreads[:, 1:2]
+        outer = normal_products(spreads, axes)
         traits = np.column_stack([outer, CHANNEL_WEIGHT * voxels.inputs[:, GEOMETRY_INPUTS:]])
         graph = VoxelGraph.of(voxels.neighbours)
         return cls(graph, Borders.of(graph.links), traits)
@@ -101,8 +98,7 @@ class SegmentedTile:
     @cached_property
     def region_links(self) -> sparse.csr_array:
         """The (R, R) sums of the links between the regions' voxels."""
-        members = membership(self.partition.regions)
-        return sparse.csr_array(members @ self.graph.links @ members.T)
+        return self.graph.contracted(self.partition.regions).links
 
     def objects(self, labels: np.ndarray) -> np.ndarray:
         """Return the (R,) number of each region's connected group with the same (R,) label."""

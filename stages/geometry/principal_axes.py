@@ -31,6 +31,16 @@ def principal_axes(xyz: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray,
     return spreads, axes
 
 
+def normal_products(spreads: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Return the (V, 6) outer products of the normals, which fade where there is no surface.
+
+    A normal's sign is arbitrary. Its outer product has none.
+    """
+    normal = axes[:, :, 0]
+    outer = np.column_stack([normal**2, 2**0.5 * normal * normal[:, [1, 2, 0]]])
+    return outer * (1 - spreads[:, :1] / spreads[:, 1:2])
+
+
 @compiled
 def _fill(xyz: np.ndarray, neighbours: np.ndarray, spreads: np.ndarray, axes: np.ndarray) -> None:
     for i in range(len(neighbours)):

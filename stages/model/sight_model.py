@@ -86,15 +86,13 @@ class SightModel(TiledModel):
             check_coordinates(cloud, self.voxel_size)
             warn_of_missing_channels(cloud, self.scene[1])
         place, spec = self.scene or _recognised(cloud, LEAST_POINTS)
-        contenders, viewer = (
-            Contenders.of(self.classes, place),
-            self.viewer.of_cloud(cloud, spec, place),
-        )
+        contenders = Contenders.of(self.classes, place)
+        viewer = self.viewer.of_cloud(cloud, spec, place) if self.classes else None
 
         def work(voxelise: Callable[[], VoxelTile]) -> R:
             tile = voxelise()
             decided = blank_predictions(len(tile.voxels), None)
-            if self.classes and (looks := viewer.look(tile)):
+            if viewer and (looks := viewer.look(tile)):
                 probabilities = contenders.probabilities(looks, self.viewer.model)
                 decided = self._decide(contenders, probabilities)[looks.tile.partition.regions]
                 if is_from_above(looks.tile):
@@ -102,7 +100,7 @@ class SightModel(TiledModel):
             return finish(DecidedTile(tile, spec, decided))
 
         makers = list(tile_makers(cloud, spec, self.inference.tile_voxels, scope))
-        return side_by_side(work, makers, is_shared=not self.classes)
+        return side_by_side(work, makers, is_shared=not viewer)
 
     def _decide(self, contenders: Contenders, probabilities: np.ndarray) -> np.ndarray:
         """Return (R,) PREDICTION records, from the contenders' (R, K) probabilities."""

@@ -41,6 +41,11 @@ class SurveyPart:
     files: dict[Path, tuple[CloudFile, slice]]
     """Each file that is to be labelled, and its rows in the cloud."""
 
+    @property
+    def title(self) -> str:
+        first, *others = self.files
+        return first.name + f" and {len(others)} more" * bool(others)
+
 
 def read_part(
     survey: Survey,

@@ -28,9 +28,9 @@ class Bases:
     def is_from_nothing(self) -> bool:
         return not self.start.card.names
 
-    def card(self, base: Base) -> ModelCard:
-        """Return the card of a base without its guesses."""
-        return self._unguessed(base).card
+    def card(self, base: Base, names: tuple[str, ...] = ()) -> ModelCard:
+        """Return the card of a base without its guesses, and with these further classes."""
+        return self._unguessed(base).knowing(names).card
 
     def model(self, base: Base) -> TaughtModel:
         model, options = self._unguessed(base).knowing(base.names), self.options.model

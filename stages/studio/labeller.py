@@ -44,7 +44,7 @@ class Labels:
     """What one set of clicks makes of the scenes. Each is labelled when it is first asked for."""
 
     def __init__(self, prepared: Prepared, work: Work) -> None:
-        self.prepared, self.work, self.marks = prepared, work, work.marks
+        self.prepared, self.work = prepared, work
         self._decided: dict[int, list[Decision]] = {}
 
     @cached_property
@@ -52,13 +52,13 @@ class Labels:
         model, lessons = self.prepared.model.knowing(self.work.notes.names), []
         label_of = cache(model.card.label_of)
         for number, scene in enumerate(self.prepared.scenes):
-            own = [mark for mark in self.marks if mark.scene == number]
+            own = [mark for mark in self.work.marks if mark.scene == number]
             tiles, pieces = scene.locate([mark.row for mark in own])
             labels = np.array([label_of(mark.name) for mark in own])
             for tile in np.unique(tiles[tiles >= 0]):
                 rows = tiles == tile
                 lessons.append(Lessons.of(scene.tiles[tile], pieces[rows], labels[rows]))
-        return model.with_lessons(lessons, len(self.marks))
+        return model.with_lessons(lessons, len(self.work.marks))
 
     def packed(self, scene: int) -> tuple[bytes, list[int]]:
         """Return the bytes of a scene's pieces, and how many points each class has in it."""
@@ -76,7 +76,7 @@ class Labels:
         firsts = np.cumsum([0, *(len(scene.tiles) for scene in prepared)])
         for number, scene in enumerate(prepared):
             tiles, pieces = scene.locate(
-                [m.row for m in (*self.marks, *passed) if m.scene == number]
+                [m.row for m in (*self.work.marks, *passed) if m.scene == number]
             )
             covered += zip((firsts[number] + tiles)[tiles >= 0], pieces[tiles >= 0], strict=True)
         decisions = [own for number in range(len(prepared)) for own in self._decisions(number)]

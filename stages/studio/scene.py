@@ -67,11 +67,6 @@ class Scene:
     own_classes: dict[Path, np.ndarray]
     """The (N,) classes that each file has of its own, if it has any."""
 
-    @property
-    def name(self) -> str:
-        first, *others = self.part.files
-        return first.name + f" and {len(others)} more" * bool(others)
-
     def prepared(self, model: TaughtModel, advance: Callable[[int], None]) -> PreparedScene:
         tiles, piece_of_row = list[Pieces](), np.zeros(len(self.part.cloud), np.int32)
         for tile in model.prepare(self.part.cloud, self.part.scope):

@@ -114,7 +114,7 @@ def _app(session: Session, token: str) -> Flask:
         )
         scenes = [
             {
-                "name": scene.name,
+                "name": scene.part.title,
                 "cells": list(map(len, scene.cells)),
                 "fields": list(scene.ranges),
                 "ownClasses": scene.own_legend(),

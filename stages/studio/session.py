@@ -258,10 +258,7 @@ class Session:
             return labels, {"revision": self._revision, "generation": self._generation}
 
     def _card(self, work: Work) -> ModelCard:
-        card = self._bases.card(work.base)
-        for name in work.notes.names:
-            card = card.with_class(name)
-        return card
+        return self._bases.card(work.base, work.notes.names)
 
     def _spelling(self, name: str) -> str:
         card, name = self._card(self._work), class_name(name)

@@ -15,7 +15,7 @@ from stages.geometry.graph import VoxelGraph
 from stages.geometry.grid import group_by_cell, group_max
 from stages.geometry.neighbours import nearest
 from stages.geometry.partition import CHANNEL_WEIGHT, SegmentedTile
-from stages.geometry.principal_axes import principal_axes
+from stages.geometry.principal_axes import normal_products, principal_axes
 from stages.geometry.segments import Borders, membership, segment, segment_means
 from stages.geometry.terrain import TERRAIN_INPUTS
 from stages.geometry.voxels import GEOMETRY_INPUTS, HEIGHT_INPUTS, InputSpec, heights_of_inputs
@@ -128,9 +128,8 @@ class _Measures:
         """The (P, 6) texture at the finest scale, and the (P, 6) outer products of the normals."""
         xyz, near = self.tile.voxels.positions, self.tile.voxels.neighbours[:, :FINE_NEIGHBOURS]
         spreads, axes = principal_axes(xyz, near)
-        normal, (least, middle, most) = axes[:, :, 0], spreads.T
-        outer = np.column_stack([normal**2, 2**0.5 * normal * normal[:, [1, 2, 0]]])
-        outer = segment_means(outer * (1 - least / middle)[:, None], self.pieces)
+        outer = segment_means(normal_products(spreads, axes), self.pieces)
+        least, middle, most = spreads.T
         thickness, rises = np.log(least + 0.01), xyz[:, 2].take(near.T) - xyz[:, 2]
         texture = [
             1.5 * thickness + 3,
