@@ -88,6 +88,30 @@ def shape_workdir(_pretrained, tmp_path):
     return shutil.copytree(_pretrained, tmp_path / "shape-run")
 
 
+@pytest.fixture(scope="session")
+def tiny_siglip(tmp_path_factory):
+    """A SigLIP model with random weights."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast, SiglipConfig, SiglipModel
+
+    folder = tmp_path_factory.mktemp("siglip")
+    size = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+    }
+    text = size | {"vocab_size": 8, "max_position_embeddings": 8, "projection_size": 16}
+    torch.manual_seed(0)
+    config = SiglipConfig(text_config=text, vision_config=size | {"image_size": 64})
+    SiglipModel(config).save_pretrained(folder)
+    tokenizer = Tokenizer(models.WordLevel({"<pad>": 0, "?": 1, "floor": 2, "wall": 3}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(folder)
+    return folder
+
+
 class Studio:
     """A session behind its requests, without a socket. The test does its slow jobs."""
 

@@ -1,33 +1,9 @@
 import numpy as np
 import pytest
-import torch
 
 from stages.datasets.demo import write_demo
 from stages.vision.siglip import VisionModel
 from tests.helpers import DEMO_IDS, TINY, e3dpc, painted, read_ply, sets, write_room, xyz_of
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    """A SigLIP model with random weights."""
-    from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import PreTrainedTokenizerFast, SiglipConfig, SiglipModel
-
-    folder = tmp_path_factory.mktemp("siglip")
-    size = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-    }
-    text = size | {"vocab_size": 8, "max_position_embeddings": 8, "projection_size": 16}
-    torch.manual_seed(0)
-    config = SiglipConfig(text_config=text, vision_config=size | {"image_size": 64})
-    SiglipModel(config).save_pretrained(folder)
-    tokenizer = Tokenizer(models.WordLevel({"<pad>": 0, "?": 1, "floor": 2, "wall": 3}, "?"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(folder)
-    return folder
 
 
 class SeesColors(VisionModel):

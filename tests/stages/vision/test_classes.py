@@ -74,16 +74,23 @@ def test_a_class_is_named_beside_a_model(sees_colors, painted_rooms, blind):
         api.load("run", vision_model="elsewhere")
 
 
-def test_the_command_python_and_a_saved_model_agree(tiny):
+def test_the_command_python_and_a_saved_model_agree(tiny_siglip):
     write_room(Path("scan.ply"), *room(0, density=150))
-    flags = ["--classes", "Floor, ceiling,tuba", "--vision-model", tiny, "--save-views", "views"]
+    flags = [
+        "--classes",
+        "Floor, ceiling,tuba",
+        "--vision-model",
+        tiny_siglip,
+        "--save-views",
+        "views",
+    ]
     result = e3dpc("predict", "scan.ply", *flags, "--out", "out", "--view", "--json")
     assert result.json["ids"] == {"Floor": 64, "ceiling": 65, "tuba": 66}
     assert "places and sizes of: Floor, ceiling\n" in result.err
     assert Image.open("views/scan.ply.view-001.png").size == (64, 64)
     labels = read_ply("out/scan.ply")["label"]
     assert {-1} < set(labels.tolist()) <= {-1, 64, 65, 66}
-    api.from_classes(["Floor", "ceiling", "tuba"], tiny).save("names.e3dpc")
+    api.from_classes(["Floor", "ceiling", "tuba"], tiny_siglip).save("names.e3dpc")
     assert (api.load("names.e3dpc").predict("scan.ply").label == labels).all()
 
 
@@ -108,9 +115,9 @@ def test_a_mistake_is_named(flags, message):
     assert message in refused("predict", "scan.ply", "--out", "out", *flags)
 
 
-def test_millimetres_are_refused(tiny):
+def test_millimetres_are_refused(tiny_siglip):
     with pytest.raises(api.InputError, match="--units"):
-        api.from_classes("floor", tiny).predict(1000 * room(0, density=150)[0])
+        api.from_classes("floor", tiny_siglip).predict(1000 * room(0, density=150)[0])
 
 
 def test_each_word_of_the_library_has_one_meaning_and_a_vector():

@@ -41,8 +41,13 @@ def test_sight_finds_a_class_by_name_and_changes_no_earlier_stage(
     assert (api.load("sighted.e3dpc").predict(scan).label != plain).any()
 
 
-def test_a_vision_model_that_sees_nothing_has_no_say_and_is_not_needed(tiny, painted_rooms, blind):
-    folder, scan = Path(shutil.copytree(tiny, "siglip")), painted_rooms.parent / "val/room_01.ply"
+def test_a_vision_model_that_sees_nothing_has_no_say_and_is_not_needed(
+    tiny_siglip, painted_rooms, blind
+):
+    folder, scan = (
+        Path(shutil.copytree(tiny_siglip, "siglip")),
+        painted_rooms.parent / "val/room_01.ply",
+    )
     assert (
         "trust of 0.00"
         in e3dpc("run", "--from", blind, "--workdir", "run", "--vision-model", folder).err
