@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stages.artifacts.checkpoints import load_backbone, load_bank
+from stages.artifacts.checkpoints import CLEAN_ROWS_FILE, banked_examples, load_backbone, load_bank
 from stages.artifacts.job import Job, build
 from stages.artifacts.requirements import require_word_files
 from stages.artifacts.scenes import training_split
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.class_vectors.embed import class_vectors
-from stages.evidence.examples import Examples
 from stages.runtime.device import pick_device
 from stages.runtime.randomness import seeded
 from stages.storage import checkpoint
+from stages.storage.arrays import write_arrays
 from stages.training.loop import train
 from stages.zero_shot.synthesis.compositions import read_compositions
 from stages.zero_shot.synthesis.decoder_training import DecoderTrainer
@@ -34,12 +34,17 @@ def _work(job: Job) -> None:
     zero_shot = bool(settings.unseen_classes)
     vectors = class_vectors(settings) if zero_shot else np.zeros((len(settings.classes), 1), "f4")
     backbone, bank = load_backbone(job.workdir), load_bank(job.workdir)
-    real = Examples.of_bank(bank, backbone.columns(settings.features))
+    real = banked_examples(bank, backbone, settings.features)
 
     rng = seeded(settings.seed)
     compositions = read_compositions(
         training_split(job.workdir), bank, backbone.spec.voxel_size, rng
     )
+    seen_count, surroundings = len(settings.seen_classes), compositions.of_bank
+    if options.real_features == "clean crops":
+        rows = compositions.clean_rows(real.labels, seen_count)
+        write_arrays(job.out / CLEAN_ROWS_FILE, {"rows": rows})
+        real, surroundings = real.take(rows), surroundings[rows]
     generator = Generator(
         options,
         torch.from_numpy(vectors),
@@ -51,9 +56,8 @@ def _work(job: Job) -> None:
     if settings.standardise:
         features = generator.standardise_on(features)
     if zero_shot:
-        seen_count = len(settings.seen_classes)
         trainer = DecoderTrainer(
-            generator.decoder, features, real.labels, compositions.of_bank, seen_count, options
+            generator.decoder, features, real.labels, surroundings, seen_count, options
         )
         train(
             trainer,

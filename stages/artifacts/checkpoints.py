@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from stages.artifacts.stage import STAGES
 from stages.artifacts.workdir import Workdir
 from stages.clouds.read_options import dataset_conventions
 from stages.encoders.backbone import Backbone
+from stages.encoders.features import FeatureBlock
 from stages.evidence.examples import EXAMPLES_FILE, Examples
 from stages.evidence.knowledge import Knowledge
 from stages.model.card import ModelCard, merged_ids
@@ -21,6 +23,7 @@ from stages.training.bank import BANK_FILE
 from stages.training.curves import Curve, read_curve
 
 CARD_FILE = "card.json"
+CLEAN_ROWS_FILE = "clean-rows.zarr.zip"
 
 
 def load_checkpoint(workdir: Workdir, stage: str) -> Checkpoint:
@@ -44,21 +47,40 @@ def load_card(workdir: Workdir) -> ModelCard:
     return ModelCard(**stored | own)
 
 
+def load_encoder(workdir: Workdir) -> Checkpoint:
+    """Return the encoder's checkpoint, set to give the features that the settings ask for."""
+    stored = load_checkpoint(workdir, "train-encoder")
+    joins = workdir.settings.features == "first and last"
+    return replace(stored, facts=stored.facts | {"joins_first_layer": joins})
+
+
 def load_backbone(workdir: Workdir) -> Backbone:
-    return Backbone.restore(load_checkpoint(workdir, "train-encoder"), pick_device(workdir.device))
+    return Backbone.restore(load_encoder(workdir), pick_device(workdir.device))
 
 
 def load_bank(workdir: Workdir) -> dict[str, np.ndarray]:
-    return read_arrays(
-        workdir.require("train-encoder") / BANK_FILE, workdir.remedy("train-encoder")
-    )
+    return _load_arrays(workdir, "train-encoder", BANK_FILE)
 
 
 def load_examples(workdir: Workdir) -> Examples:
-    """Return the bank's real features, and those that `synthesize` added."""
-    path = workdir.require("synthesize") / EXAMPLES_FILE
-    added = Examples.of_arrays(read_arrays(path, workdir.remedy("synthesize")))
-    return Examples.joined([Examples.of_bank(load_bank(workdir), added.features.shape[1]), added])
+    """Return the real features that the decoder learnt from, and those that `synthesize` added."""
+    real = banked_examples(load_bank(workdir), load_backbone(workdir), workdir.settings.features)
+    if workdir.settings.decoder.real_features == "clean crops":
+        real = real.take(_load_arrays(workdir, "train-decoder", CLEAN_ROWS_FILE)["rows"])
+    added = Examples.of_arrays(_load_arrays(workdir, "synthesize", EXAMPLES_FILE))
+    return Examples.joined([real, added])
+
+
+def banked_examples(bank: dict[str, np.ndarray], backbone: Backbone, features: str) -> Examples:
+    """Return the bank with the columns that the setting `features` stands for."""
+    last, context = np.hsplit(bank["features"], [backbone.encoder.feature_size])
+    whole = backbone.joined(last, [FeatureBlock(context)], bank["inputs"])[:]
+    values = whole[:, : backbone.columns(features)].astype(np.float16)
+    return Examples(values, bank["labels"], bank["shares"], np.zeros(len(values), bool))
+
+
+def _load_arrays(workdir: Workdir, stage: str, name: str) -> dict[str, np.ndarray]:
+    return read_arrays(workdir.require(stage) / name, workdir.remedy(stage))
 
 
 def load_knowledge(workdir: Workdir) -> Knowledge:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import torch
 
-from stages.artifacts.checkpoints import load_card, load_checkpoint, load_examples
+from stages.artifacts.checkpoints import load_card, load_checkpoint, load_encoder, load_examples
 from stages.artifacts.latest_trial import require_latest_trial
-from stages.artifacts.stage import STAGES
 from stages.artifacts.views import workdir_viewer
 from stages.artifacts.workdir import SETTINGS_FILE, Workdir
 from stages.clouds.frame import axis_name
@@ -18,12 +17,13 @@ from stages.config.sections import DEFAULT_VISION_MODEL
 from stages.model.model_file import read_model
 from stages.model.part_model import NOT_OF_SCENES
 from stages.model.protocol import Model
-from stages.model.scene_model import NETWORKS, SceneModel
+from stages.model.scene_model import SceneModel
 from stages.model.scene_sight import SceneSight
 from stages.model.sight_model import SightModel
 from stages.model.tiled_model import TiledModel
 from stages.runtime.errors import InputError
 from stages.storage.checkpoint import Checkpoint
+from stages.storage.migrations import Kind
 from stages.vision.siglip import VisionModel
 from stages.vision.viewer import Viewer
 from stages.zero_shot.sight_fusion import SIGHT_FILE, SightFusion
@@ -43,10 +43,10 @@ def workdir_model(workdir: Workdir, device: torch.device) -> Model:
     if workdir.settings.table.has_shapes:
         return read_model(require_latest_trial(workdir) / TRIAL_MODEL_FILE, device)
     card = load_card(workdir)
-    parts = {
-        stage.checkpoint: load_checkpoint(workdir, name)
-        for name, stage in STAGES.items()
-        if stage.checkpoint in NETWORKS
+    parts: dict[Kind, Checkpoint] = {
+        "encoder": load_encoder(workdir),
+        "classifier": load_checkpoint(workdir, "train-classifier"),
+        "calibration": load_checkpoint(workdir, "calibrate"),
     }
     examples, inference = load_examples(workdir), workdir.settings.inference
     model = SceneModel.assemble(card, parts, examples, inference, device)

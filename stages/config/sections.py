@@ -131,6 +131,10 @@ class DecoderSettings(Training):
     learning_rate: PositiveFloat = 1e-3
     tuning: Literal["composition", "random", "none"] = "composition"
     """What the class vector is multiplied by: `composition`, `random` or `none`."""
+    real_features: Literal["all", "clean crops"] = "all"
+    """Which of the bank's features the decoder and the classifier learn from. With `clean crops`,
+    as in the authors' code, they are those of columns with no unseen point. Only the setting
+    `published` knows of such points."""
     points_per_class: int = Field(128, ge=2)
     """How many features of one class a step takes."""
     text_masking: Fraction = 0.2
@@ -141,6 +145,8 @@ class DecoderSettings(Training):
     """The weight of the contrastive loss."""
     prototype_weight: NonNegativeFloat = 1.0
     """The weight of the prototype loss. With 0, the decoder has no offset v."""
+    train_offset: bool = True
+    """Whether v learns, as in the paper's text. In the authors' code it stays as it started."""
     relation_weight: NonNegativeFloat = 0.4
     """The weight of the relation loss."""
 

@@ -70,9 +70,10 @@ class Settings(Strict):
     supervised_reference: Literal["seen only", "classifier on all", "full"] | None = None
     """`seen only`, `classifier on all` or `full`. The last two train on unseen labels, and every
     result says so."""
-    features: Literal["all", "last"] = "all"
+    features: Literal["all", "first and last", "last"] = "all"
     """With `all`, later stages see the encoder's last layer, two middle levels and its inputs.
-    With `last`, they see the last layer alone."""
+    With `last`, they see the last layer alone. `first and last` adds the pyramid's first layer to
+    that, as ConvPoint does by itself."""
     standardise: bool = True
     """Whether features are scaled before the decoder, the classifier and the estimator."""
     encoder: EncoderSettings = EncoderSettings()

@@ -24,6 +24,8 @@ class Encoder(nn.Module, ABC):
     feature_size: int
     context_size: int = 0
     """The number of further columns, from middle layers, that `encode` gives."""
+    first_size: int = 0
+    """The number of columns that `first_layer` gives."""
     sees_whole_tiles: ClassVar[bool]
     """Whether `encode` is one pass over a tile, and not a slow vote over many windows."""
 
@@ -61,6 +63,10 @@ class Encoder(nn.Module, ABC):
     def prepare(self, crops: Sequence[Voxels]) -> Any:
         """Do the work that needs no weights, which training may do ahead in another thread."""
         return crops
+
+    def first_layer(self, inputs: Tensor) -> Tensor:
+        """Return the (V, first_size) output of a first layer that needs only (V, I) inputs."""
+        return inputs[:, :0]
 
     def make_head(self, classes: int) -> nn.Module:
         """Return the classifier that it is trained under."""

@@ -1,6 +1,7 @@
 """The default encoder: the pyramid network, trained on cylinders cut from scenes."""
 
 import numpy as np
+from torch import Tensor
 
 from stages.config.sections import EncoderSettings
 from stages.encoders.base import Encoder
@@ -14,6 +15,7 @@ class PyramidEncoder(PyramidNetwork, Encoder):
 
     def __init__(self, options: EncoderSettings, spec: InputSpec) -> None:
         super().__init__(spec.width, options, options=options, spec=spec)
+        self.first_size = options.widths[0]
 
     @classmethod
     def make_windows(cls, options: EncoderSettings, voxel_size: float) -> Windows:
@@ -22,6 +24,9 @@ class PyramidEncoder(PyramidNetwork, Encoder):
     @property
     def tolerates_missing_channels(self) -> bool:
         return self.options.channel_dropout > 0
+
+    def first_layer(self, inputs: Tensor) -> Tensor:
+        return self.stem(inputs).relu()
 
     def augmented(self, crop: Voxels, rng: np.random.Generator) -> Voxels:
         """Turn, mirror, stretch and recolour a crop. Each channel sometimes goes missing, so that

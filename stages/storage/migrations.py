@@ -54,11 +54,17 @@ def _without_head(checkpoint: Any) -> Any:
     return checkpoint.of_arrays(arrays, facts | {"options": facts["options"] | {"head_weight": 0}})
 
 
-FORMAT_VERSION = 5
+def _without_first_layer(checkpoint: Any) -> Any:
+    """Up to format 5, no features held the encoder's first layer."""
+    return replace(checkpoint, facts=checkpoint.facts | {"joins_first_layer": False})
+
+
+FORMAT_VERSION = 6
 STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {
     ("settings", 2): _without_library,
     ("encoder", 3): _levelled,
     ("calibration", 3): _without_head,
+    ("encoder", 5): _without_first_layer,
 }
 """From a kind of content and its version to a function that returns it in the next version. A
 kind that a version left unchanged has no entry."""

@@ -24,7 +24,7 @@ all:
 s3dis: &s3dis
   encoder: {name: convpoint, voxel_size: 0.02, window: 2, test_window: 2, test_stride: 1}
   decoder: {steps: 600000}
-  classifier: {steps: 30000, optimizer: sgd, learning_rate: 0.00175, weight_decay: 2.0e-3}
+  classifier: {steps: 30000, optimizer: sgd, learning_rate: 0.000875, weight_decay: 4.0e-3}
   calibration: {steps: 30000, optimizer: sgd, learning_rate: 0.07, weight_decay: 5.0e-4}
 scannet:
   encoder:

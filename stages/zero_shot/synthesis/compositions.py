@@ -22,6 +22,14 @@ class Compositions:
     shares: np.ndarray
     """(classes,) the share of all points that each class's synthetic features stand for."""
 
+    def clean_rows(self, labels: np.ndarray, seen_count: int) -> np.ndarray:
+        """Return the bank's rows from columns with no unseen point, given its (N,) labels.
+
+        A class that lies in no such column keeps all its rows, or it could not be learnt at all.
+        """
+        is_clean = (self.of_bank[:, seen_count:] < 0).all(axis=1)
+        return np.flatnonzero(is_clean | ~np.isin(labels, labels[is_clean]))
+
 
 def read_compositions(
     split: TrainingSplit, bank: dict[str, np.ndarray], voxel_size: float, rng: np.random.Generator

@@ -29,6 +29,8 @@ class Generator(nn.Module):
         super().__init__()
         self.options = options
         self.decoder = Decoder(vectors, columns, options.tuning, options.prototype_weight > 0)
+        if self.decoder.prototype:
+            self.decoder.prototype.requires_grad_(options.train_offset)
         self.register_buffer("contexts", contexts)
         self.register_buffer("shares", shares)
         self.register_buffer("mean", torch.zeros(columns))
