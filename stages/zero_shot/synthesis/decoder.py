@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 NOISE_SIZE = 300
 HIDDEN_SIZE = 256
+DROPOUT = 0.5
 
 
 class Decoder(nn.Module):
@@ -21,18 +22,24 @@ class Decoder(nn.Module):
         self.output = nn.Linear(HIDDEN_SIZE, feature_size)
         self.prototype = nn.Linear(text_size, feature_size) if prototypes else None
 
-    def forward(self, labels: Tensor, compositions: Tensor, masking: float = 0.0) -> Tensor:
-        """Return (N, F) features D(z, t * s) from (N,) classes and (N, classes) compositions."""
+    def forward(
+        self, labels: Tensor, compositions: Tensor, count: int, masking: float = 0.0
+    ) -> Tensor:
+        """Return (K, count, F) features D(z, t * s) from (K,) classes and their (K, classes)
+        compositions. The share `masking` of them is made without t."""
         text = self.vectors[labels]
         if self.scene is not None:
             text = text * self.scene(compositions).tanh()
         elif self.tuning == "random":
             text = text * torch.randn_like(text)
-        text = text * (torch.rand_like(text[:, :1]) >= masking)
-        noise = torch.rand(len(text), NOISE_SIZE, device=text.device)
-        hidden = nn.functional.leaky_relu(self.hidden(torch.cat([noise, text], dim=1)), 0.2)
+        noise = torch.rand(len(text), count, NOISE_SIZE, device=text.device)
+        has_text = torch.rand_like(noise[..., :1]) >= masking
+        # The layer is linear, so the share of t is found once for all the features of a class.
+        of_noise, of_text = self.hidden.weight.split([NOISE_SIZE, text.shape[1]], dim=1)
+        hidden = noise @ of_noise.T + self.hidden.bias + has_text * (text @ of_text.T)[:, None]
         # Dropout stays on in synthesis: it is a second source of variety.
-        return self.output(nn.functional.dropout(hidden, 0.5, training=True))
+        kept = (torch.rand_like(hidden) >= DROPOUT) / (1 - DROPOUT)
+        return self.output(kept * nn.functional.leaky_relu(hidden, 0.2))
 
     def offset(self, labels: Tensor) -> Tensor:
         """Return the (N, F) offset v(t), which is added to D's output."""

@@ -39,12 +39,12 @@ class DecoderTrainer(nn.Module):
     def losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
         options, decoder = self.options, self.decoder
         label = rng.choice(self.classes)
-        own, others = self._draw(label, rng)
+        composition, own, others = self._draw(label, rng)
         real = self.features[own]
-        scenes = torch.from_numpy(self.compositions[own]).to(real)
-        labels = torch.full((len(own),), int(label), device=real.device)
-        made = decoder(labels, scenes, options.text_masking)
-        offset = decoder.offset(labels[:1])
+        scene = torch.from_numpy(composition[None]).to(real)
+        labels = torch.full((1,), int(label), device=real.device)
+        made = decoder(labels, scene, len(own), options.text_masking)[0]
+        offset = decoder.offset(labels)
 
         losses = {"discrepancy": terms.discrepancy(made + offset, real)}
         if weight := options.contrastive_weight:
@@ -55,13 +55,14 @@ class DecoderTrainer(nn.Module):
         if weight := options.prototype_weight:
             losses["prototype"] = weight * terms.prototype_alignment(real, offset[0])
         if weight := options.relation_weight:
-            means = torch.cat([made.mean(0, keepdim=True), self._update_unseen_means(scenes[:1])])
-            vectors = decoder.vectors[torch.cat([labels[:1], self.unseen])]
+            means = torch.cat([made.mean(0, keepdim=True), self._update_unseen_means(scene)])
+            vectors = decoder.vectors[torch.cat([labels, self.unseen])]
             losses["relation"] = weight * terms.relation(means, vectors)
         return losses
 
-    def _draw(self, label: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return rows of the class and rows of other classes, all from similar surroundings."""
+    def _draw(self, label: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Return the composition of a column that holds the class, with rows of the class and rows
+        of other classes from surroundings like it."""
         size = self.options.points_per_class
         own, others = np.flatnonzero(self.labels == label), np.flatnonzero(self.labels != label)
         anchor = self.compositions[rng.choice(own)]
@@ -70,11 +71,10 @@ class DecoderTrainer(nn.Module):
             rows = rng.choice(rows, 8 * size) if len(rows) else rows
             return rows[np.argsort(-(self.compositions[rows] @ anchor), kind="stable")[:size]]
 
-        return alike(own), alike(others)
+        return anchor, alike(own), alike(others)
 
     @torch.no_grad()
     def _update_unseen_means(self, scene: Tensor) -> Tensor:
-        labels = self.unseen.repeat_interleave(UNSEEN_SAMPLES)
-        scenes = scene.repeat(len(labels), 1).scatter_(1, labels[:, None], 1.0)
-        made = self.decoder(labels, scenes).unflatten(0, (-1, UNSEEN_SAMPLES))
+        scenes = scene.repeat(len(self.unseen), 1).scatter_(1, self.unseen[:, None], 1.0)
+        made = self.decoder(self.unseen, scenes, UNSEEN_SAMPLES)
         return self.unseen_means.lerp_(made.mean(1), MEAN_MOMENTUM)

@@ -49,7 +49,7 @@ class Generator(nn.Module):
         for label in self.shares.nonzero()[:, 0].tolist():
             labels = torch.full((per_class,), label, device=self.mean.device)
             contexts = self.contexts[label, torch.randint_like(labels, self.contexts.shape[1])]
-            made = self.decoder(labels, contexts) + self.decoder.offset(labels)
+            made = self.decoder(labels, contexts, 1)[:, 0] + self.decoder.offset(labels)
             features = (made * self.scale + self.mean).cpu().numpy()
             share = float(self.shares[label])
             parts.append(Examples.of_class(features, label, share, synthetic=label >= seen_count))

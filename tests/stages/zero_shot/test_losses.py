@@ -114,8 +114,7 @@ def test_the_decoder_learns_each_class_and_trains_all_its_parts():
     )
     train(trainer, trainer.losses, options, 0, "decoder", None)
 
-    made = decoder(torch.tensor(labels), torch.tensor(scenes)) + decoder.offset(
-        torch.tensor(labels)
-    )
-    assert (made.view(2, 200, 3).mean(1) - centres).norm(dim=1).max() < 2  # They lie 5.7 apart.
+    classes = torch.arange(2)
+    means = decoder(classes, torch.tensor(scenes[:2]), 200).mean(1) + decoder.offset(classes)
+    assert (means - centres).norm(dim=1).max() < 2  # They lie 5.7 apart.
     assert not any(map(torch.equal, before, decoder.parameters()))
