@@ -1,7 +1,7 @@
 """What the studio keeps on disk as it goes: the clicks, and its notes on them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -64,9 +64,8 @@ class Work:
 
     @cached_property
     def base(self) -> Base:
-        names, guessed = self.notes.names, self.notes.guessed
-        ends = [place for place, name in enumerate(names, 1) if name in guessed]
-        return Base(self.notes.network, guessed, names[: max(ends, default=0)])
+        notes = self.notes
+        return Base(notes.network, notes.guessed, _up_to_last(notes.names, notes.guessed))
 
     def noting(self, **notes: object) -> "Work":
         return replace(self, notes=self.notes.model_copy(update=notes))
@@ -75,11 +74,22 @@ class Work:
         return self.noting(names=tuple(dict.fromkeys([*self.notes.names, name])))
 
     def tidied(self) -> "Work":
-        """Return the work with the names of just those classes that have a click or a guess."""
+        """Return the work with a name for each click and guess, and no unused ones at the end.
+
+        An unused name before a used one stays, or the later classes would get other ids.
+        """
         used = dict.fromkeys([*self.notes.guessed, *(mark.name for mark in self.marks)])
-        return self.noting(
-            names=tuple(dict.fromkeys([*filter(used.__contains__, self.notes.names), *used]))
-        )
+        return self.noting(names=_up_to_last([*dict.fromkeys([*self.notes.names, *used])], used))
+
+    def over(self, base: Base) -> "Work":
+        """Return the same clicks over an earlier base."""
+        names = (*base.names, *self.notes.names)
+        return self.noting(network=base.network, guessed=base.guessed, names=names).tidied()
+
+
+def _up_to_last(names: Sequence[str], wanted: Container[str]) -> tuple[str, ...]:
+    ends = [place for place, name in enumerate(names, 1) if name in wanted]
+    return tuple(names[: max(ends, default=0)])
 
 
 class Notebook:

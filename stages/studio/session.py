@@ -7,7 +7,7 @@ slow jobs, so that a signal stops them.
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from threading import Event, Lock, RLock
 from typing import Any
@@ -148,7 +148,7 @@ class Session:
                 before = work.noting(network=None)
             else:
                 before = replace(work, marks=work.marks[:-1]).tidied()
-            if before != work:
+            if self._past or before != work:
                 self._adopt(before)
                 self._past, self._future = self._past[:-1], [*self._future, work]
 
@@ -214,7 +214,9 @@ class Session:
                 with self._editing:
                     self._problem = str(error)
                     if not current:
-                        self._adopt(self._work.noting(**asdict(self.prepared.base)).tidied())
+                        self._adopt(self._work.over(self.prepared.base))
+                        if self._past[-1:] == [self._work]:  # The failed step is not one to undo.
+                            self._past = self._past[:-1]
 
     @contextmanager
     def _blamed_on_notes(self) -> Iterator[None]:

@@ -9,10 +9,12 @@ import e3dpc as api
 from stages import train_on_clicks
 from stages.clouds.read_options import ReadOptions
 from stages.config.layers import parse_assignments
+from stages.model.protocol import ModelOptions
 from stages.predict import PredictOptions
 from stages.report.scene_view import POINT
 from stages.runtime.errors import InputError
 from stages.studio import opening, scene
+from stages.studio.notebook import Base, Mark, Notes, Work
 from tests.helpers import DEMO_IDS, TINY, e3dpc, read_ply, refused, room, write_las, write_room
 
 XYZ, COLOR, IDS = room(3, density=100)
@@ -100,6 +102,26 @@ def test_a_class_keeps_its_id_and_any_name_when_its_first_click_goes(studio):
     other.post("click", rows=WALL[:1], name="wall")
     other.post("save")
     assert "from other clicks" in other.get("state").json["problem"]
+
+
+def test_a_failed_guess_changes_no_id_and_is_no_step_to_undo(studio):
+    own = studio("a.ply", options=PredictOptions(model=ModelOptions(vision_model="./absent")))
+    for row, name in enumerate(["rug", "floor", "wall", "floor"]):
+        own.post("click", rows=[FLOOR[row]], name=name)
+    own.post("erase", rows=FLOOR[:2])
+    own.post("guess", name="sofa")
+    state = own.get("state").json
+    assert "absent" in state["problem"]
+    assert list(classes(state).items()) == [("rug", 0), ("floor", 1), ("wall", 1)]
+    assert classes(own.post("undo")) == {"rug": 1, "floor": 2, "wall": 1}
+    own.post("redo")
+    assert list(classes(studio("a.ply").get("state").json)) == ["rug", "floor", "wall"]
+
+
+def test_work_goes_back_to_the_very_base_that_was_prepared():
+    base = Base(None, ("sofa",), ("cleared", "sofa"))
+    work = Work((Mark(0, 0, "wall"),), Notes(names=("sofa", "wall"), guessed=("sofa",)))
+    assert work.over(base).base == base  # Or the studio would try again for ever.
 
 
 def test_a_users_own_clicks_file_is_read_and_never_lost(studio):
