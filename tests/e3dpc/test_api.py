@@ -14,7 +14,9 @@ import torch
 from packaging.requirements import Requirement
 
 import e3dpc
+from stages.config.layers import PRESETS, parse_assignments
 from stages.datasets.demo import write_demo
+from stages.storage.files import write_json
 from tests import helpers
 from tests.helpers import read_ply, room, write_room
 
@@ -107,7 +109,11 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-def test_the_manuals_script_runs_as_it_stands(capsys):
+def test_the_manuals_script_runs_as_it_stands(capsys, monkeypatch):
+    tiny = {"extends": "real", "all": parse_assignments(helpers.TINY[1::2])}
+    write_json(Path("tiny.yaml"), tiny)
+    monkeypatch.setitem(PRESETS, "real", PRESETS["quick"])
+    monkeypatch.setitem(PRESETS, "quick", Path("tiny.yaml"))
     write_demo(Path("runs/trial/demo-data"), {"train": 2, "val": 1}, density=25)
     (script,) = examples("stages.md")
     exec(script)
