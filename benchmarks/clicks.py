@@ -9,7 +9,6 @@ Usage: python benchmarks/clicks.py WORKDIR [--model MODEL] [--draws 3] [--sugges
 
 import argparse
 import logging
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,7 @@ from stages.artifacts.workdir import Workdir
 from stages.clouds.read_options import ReadOptions
 from stages.model.taught_model import TaughtModel
 from stages.runtime.device import pick_device
-from stages.teaching.lessons import Lessons
+from stages.teaching.learner import Decision
 from stages.teaching.suggestion import suggest
 
 RANDOM, SUGGESTED = (1, 5, 10, 20), (5, 10)
@@ -59,12 +58,8 @@ class Scenes:
                 clicks.append((tile, row - self.starts[tile], label))
         return clicks
 
-    def decide(self, clicks: list[Click]) -> list:
-        by_tile = defaultdict(list)
-        for tile, *click in clicks:
-            by_tile[tile].append(click)
-        lessons = [Lessons.of(self.tiles[n], *np.array(own).T) for n, own in by_tile.items()]
-        return list(map(self.model.with_lessons(lessons, len(clicks)).decide, self.tiles))
+    def decide(self, clicks: list[Click]) -> list[Decision]:
+        return list(map(self.model.with_clicks(self.tiles, clicks).decide, self.tiles))
 
     def suggested(self, count: int, draw: int) -> list[Click]:
         clicks = self.random(1, draw)

@@ -25,6 +25,8 @@ class Click:
     """The class."""
     origin: str = "A click"
     """What messages call it, such as a line of a file."""
+    turn: int = 0
+    """Its place among the clicks on all clouds. With equal turns, the order given holds."""
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ def parse_clicks(path: Path) -> ListedClicks:
         if len(table) > MAX_CLICKS:
             raise ValueError(f"it is past the limit of {MAX_CLICKS:,} clicks")
     table = table[[require_field(path, table.columns, name) for name in COLUMNS]]
-    rows = []
+    rows = list[tuple[Path, Click]]()
     for line, file, x, y, z, name in table.itertuples():
         if not (isinstance(file, str) and isinstance(name, str) and np.isfinite([x, y, z]).all()):
             raise InputError(f"{path}, line {line}: give all of {', '.join(COLUMNS)}.")
@@ -117,7 +117,7 @@ def parse_clicks(path: Path) -> ListedClicks:
         cloud = path.parent / (file := _unguarded(file.strip()))
         if "\\" in file and not cloud.exists():  # It was written on Windows.
             cloud = path.parent / file.replace("\\", "/")
-        rows.append((cloud, Click((x, y, z), name, f"{path}, line {line}")))
+        rows.append((cloud, Click((x, y, z), name, f"{path}, line {line}", len(rows))))
     return ListedClicks(rows, layout.stated_metres or (None, None))
 
 

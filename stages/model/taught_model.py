@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stages.clouds.cloud import Cloud
 from stages.config.dataset_file import ClassEntry
@@ -91,10 +92,11 @@ class TaughtModel(TiledModel):
         return self._learners.setdefault(is_known.tobytes(), learner).decide(pieces)
 
     def teach(self, clicked: Iterable[ClickedCloud]) -> "TaughtModel":
-        model, lessons, count = self, [], 0
+        model, lessons, count = self, list[tuple[Lessons, np.ndarray]](), 0
         for one in clicked:
             model = model.suited_to(one.cloud).knowing(click.name for click in one.clicks)
             labels = np.array([model.card.label_of(click.name) for click in one.clicks])
+            turns = np.array([click.turn for click in one.clicks])
             rows, wanted = one.rows(model.voxel_size), np.zeros(len(one.cloud), bool)
             wanted[rows] = True
             for tile in model.prepare(one.cloud, Scope(wanted, one.anchor)):
@@ -102,9 +104,23 @@ class TaughtModel(TiledModel):
                 if is_own.any():
                     places = order[np.searchsorted(tile.rows, rows[is_own], sorter=order)]
                     pieces = tile.piece_of_row[places]
-                    lessons.append(Lessons.of(tile.pieces, pieces, labels[is_own], one.is_repeat))
+                    own = Lessons.of(tile.pieces, pieces, labels[is_own], one.is_repeat)
+                    lessons.append((own, turns[is_own]))
             count += len(one.clicks) * (not one.is_repeat)
-        return model.with_lessons(lessons, count)
+        return model._with_lessons(lessons, count)
+
+    def with_clicks(self, tiles: Sequence[Pieces], clicks: ArrayLike) -> "TaughtModel":
+        """Return a model that has also learnt from clicks on tiles that are prepared already.
+
+        The (K, 3) clicks come oldest first. Each is a tile, a piece and a label, and one whose
+        tile is -1 is only counted.
+        """
+        numbers, pieces, labels = np.reshape(clicks, (-1, 3)).T
+        lessons = []
+        for number in np.unique(numbers[numbers >= 0]):
+            turns = np.flatnonzero(numbers == number)
+            lessons.append((Lessons.of(tiles[number], pieces[turns], labels[turns]), turns))
+        return self._with_lessons(lessons, len(numbers))
 
     def knowing(self, names: Iterable[str]) -> "TaughtModel":
         """Return a model whose card has these classes."""
@@ -113,12 +129,18 @@ class TaughtModel(TiledModel):
             card = card.with_class(name)
         return replace(self, card=card)
 
-    def with_lessons(self, lessons: Sequence[Lessons], clicks: int) -> "TaughtModel":
-        """Return a model that has also learnt these, from that many clicks."""
+    def _with_lessons(
+        self, lessons: Sequence[tuple[Lessons, np.ndarray]], clicks: int
+    ) -> "TaughtModel":
+        """Return a model that has also learnt from that many clicks. Each tile's lessons come with
+        their clicks' (K,) turns, since copies of a scan share pieces, on which the newest holds."""
         if not lessons:
             return self
+        parts, turns = zip(*lessons, strict=True)
+        new = Lessons.joined(parts)
+        new = replace(new, clicks=new.clicks[np.argsort(np.concatenate(turns), kind="stable")])
         card = self.card.model_copy(update={"clicks": self.card.clicks + clicks})
-        joined = Lessons.joined([self.lessons, *lessons] if self.lessons else lessons)
+        joined = Lessons.joined([self.lessons, new]) if self.lessons else new
         return replace(self, card=card, lessons=joined)
 
     def _cut(self, draft: DecidedTile) -> tuple[Pieces, np.ndarray]:

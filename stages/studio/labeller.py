@@ -13,7 +13,7 @@ from stages.runtime.threads import threaded
 from stages.studio.notebook import Base, Mark, Work
 from stages.studio.scene import PreparedScene, Scene
 from stages.teaching.learner import Decision
-from stages.teaching.lessons import Lessons
+from stages.teaching.pieces import Pieces
 from stages.teaching.suggestion import suggest
 
 
@@ -39,6 +39,26 @@ class Prepared:
         trial.decide(min(prepared.scenes[0].tiles, key=len))
         return prepared
 
+    @cached_property
+    def tiles(self) -> list[Pieces]:
+        """Those of all the scenes."""
+        return [tile for scene in self.scenes for tile in scene.tiles]
+
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """The number of each scene's first tile."""
+        return np.cumsum([0, *(len(scene.tiles) for scene in self.scenes)])
+
+    def locate(self, marks: Sequence[Mark]) -> np.ndarray:
+        """Return each mark's (K, 2) tile and piece. The tile is -1 for a point without a label."""
+        numbers, rows = np.array([(m.scene, m.row) for m in marks], int).reshape(-1, 2).T
+        places = np.zeros((len(marks), 2), int)
+        for number in np.unique(numbers):
+            is_own = numbers == number
+            tiles, places[is_own, 1] = self.scenes[number].locate(rows[is_own])
+            places[is_own, 0] = np.where(tiles < 0, -1, self.firsts[number] + tiles)
+        return places
+
 
 class Labels:
     """What one set of clicks makes of the scenes. Each is labelled when it is first asked for."""
@@ -49,16 +69,11 @@ class Labels:
 
     @cached_property
     def model(self) -> TaughtModel:
-        model, lessons = self.prepared.model.knowing(self.work.notes.names), []
+        prepared, marks = self.prepared, self.work.marks
+        model = prepared.model.knowing(self.work.notes.names)
         label_of = cache(model.card.label_of)
-        for number, scene in enumerate(self.prepared.scenes):
-            own = [mark for mark in self.work.marks if mark.scene == number]
-            tiles, pieces = scene.locate([mark.row for mark in own])
-            labels = np.array([label_of(mark.name) for mark in own])
-            for tile in np.unique(tiles[tiles >= 0]):
-                rows = tiles == tile
-                lessons.append(Lessons.of(scene.tiles[tile], pieces[rows], labels[rows]))
-        return model.with_lessons(lessons, len(self.work.marks))
+        labels = [label_of(mark.name) for mark in marks]
+        return model.with_clicks(prepared.tiles, np.column_stack([prepared.locate(marks), labels]))
 
     def packed(self, scene: int) -> tuple[bytes, list[int]]:
         """Return the bytes of a scene's pieces, and how many points each class has in it."""
@@ -72,17 +87,11 @@ class Labels:
 
     def suggestion(self, scenes: Sequence[Scene], passed: Sequence[Mark]) -> Mark | None:
         """Return the point, of any scene, whose class it would help the most to know."""
-        prepared, covered = self.prepared.scenes, list[tuple[int, int]]()
-        firsts = np.cumsum([0, *(len(scene.tiles) for scene in prepared)])
-        for number, scene in enumerate(prepared):
-            tiles, pieces = scene.locate(
-                [m.row for m in (*self.work.marks, *passed) if m.scene == number]
-            )
-            covered += zip((firsts[number] + tiles)[tiles >= 0], pieces[tiles >= 0], strict=True)
+        prepared, firsts = self.prepared.scenes, self.prepared.firsts
+        places = self.prepared.locate([*self.work.marks, *passed]).tolist()
+        covered = [(tile, piece) for tile, piece in places if tile >= 0]
         decisions = [own for number in range(len(prepared)) for own in self._decisions(number)]
-        if not (
-            found := suggest([t for scene in prepared for t in scene.tiles], decisions, covered)
-        ):
+        if not (found := suggest(self.prepared.tiles, decisions, covered)):
             return None
         number = int(np.searchsorted(firsts, found[0], side="right") - 1)
         piece = prepared[number].starts[found[0] - firsts[number]] + found[1]

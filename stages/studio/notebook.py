@@ -166,12 +166,12 @@ class Notebook:
                 f"{self.path} has clicks on {foreign[0]}, which is not among the files. "
                 "Give that file too, or keep these clicks apart with another --out."
             )
-        found = dict[str, Mark]()
+        found = dict[int, Mark]()
         for number, scene in enumerate(self._scenes):
             cloud, paths = scene.part.cloud, [p for p in numbers if numbers[p] == number]
             if clicks := listed.on(paths, cloud):
                 rows = ClickedCloud(cloud, clicks).rows(voxel_size).tolist()
                 found |= {
-                    c.origin: Mark(number, r, c.name) for c, r in zip(clicks, rows, strict=True)
+                    c.turn: Mark(number, r, c.name) for c, r in zip(clicks, rows, strict=True)
                 }
-        return tuple(found[click.origin] for _, click in listed.rows)
+        return tuple(found[click.turn] for _, click in listed.rows)

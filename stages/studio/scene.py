@@ -54,9 +54,9 @@ class PreparedScene:
         """The number of each tile's first piece."""
         return np.cumsum([1, *map(len, self.tiles)])
 
-    def locate(self, rows: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (K,) tiles of some points, and their (K,) pieces in those."""
-        pieces = self.piece_of_row[np.array(rows, int)]
+        pieces = self.piece_of_row[rows]
         tiles = np.searchsorted(self.starts, pieces, side="right") - 1
         return tiles, pieces - self.starts[tiles]
 

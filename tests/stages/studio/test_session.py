@@ -124,6 +124,18 @@ def test_work_goes_back_to_the_very_base_that_was_prepared():
     assert work.over(base).base == base  # Or the studio would try again for ever.
 
 
+def test_on_copies_of_a_scan_the_later_click_holds_as_it_does_for_teach(studio):
+    write_room(Path("b.ply"), XYZ, COLOR)
+    own = studio("a.ply", "b.ply")
+    own.post("click", scene=0, rows=FLOOR[1:2], name="floor")
+    own.post("click", scene=1, rows=FLOOR[:1], name="floor")
+    own.post("click", scene=0, rows=FLOOR[:1], name="rug")
+    own.post("save")
+    assert read_ply("out/labelled/a.ply")["label"][FLOOR[0]] == 65
+    e3dpc("teach", "--points", CLICKS, "--out", "m.e3dpc")
+    assert Path("m.e3dpc").read_bytes() == Path("out/model.e3dpc").read_bytes()
+
+
 def test_a_users_own_clicks_file_is_read_and_never_lost(studio):
     cells = ";".join(f"{value:.3f}".replace(".", ",") for value in XYZ[FLOOR[0]])
     text = f"File;X;Y;Z;Class;Remark\na.ply;{cells};floor;by the door\n"
