@@ -72,7 +72,7 @@ class Labels:
         prepared, marks = self.prepared, self.work.marks
         model = prepared.model.knowing(self.work.notes.names)
         label_of = cache(model.card.label_of)
-        labels = [label_of(mark.name) for mark in marks]
+        labels = np.array([label_of(mark.name) for mark in marks], int)
         return model.with_clicks(prepared.tiles, np.column_stack([prepared.locate(marks), labels]))
 
     def packed(self, scene: int) -> tuple[bytes, list[int]]:
