@@ -142,6 +142,9 @@ class Model:
         classification: bool = False,
         only_classes: str | Iterable[str] = (),
         overwrite: Iterable[int] = (),
+        objects: AnyPath | None = None,
+        object_classes: str | Iterable[str] = (),
+        neighbours: bool = True,
         laz: bool = False,
         view: bool = False,
         force: bool = False,
@@ -149,7 +152,7 @@ class Model:
         category: str | None = None,
         front: str | None = None,
     ) -> list[Path]:
-        """Do what `e3dpc predict INPUTS --out OUT` does, and return the files written.
+        """Do what `e3dpc predict INPUTS --out OUT` does, and return the labelled files.
 
         If some files cannot be labelled, the others are written before the error is raised.
         """
@@ -165,6 +168,9 @@ class Model:
             laz=laz,
             view=view,
             force=force,
+            neighbours=neighbours,
+            objects=None if objects is None else os.fspath(objects),
+            object_classes=_names(object_classes),
         )
         with _apart_from_caller():
             batch = predict_stage.predict(

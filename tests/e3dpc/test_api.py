@@ -1,5 +1,6 @@
 """`import e3dpc`, against the command."""
 
+import csv
 import random
 import re
 import shutil
@@ -45,6 +46,14 @@ def test_arrays_files_and_the_command_agree(model, trained, scan):
     assert loaded.classes == {id_: name for name, id_ in helpers.DEMO_IDS.items()}
     (written,) = loaded.predict_files(path, "python")
     assert written.read_bytes() == Path("command/a.ply").read_bytes()
+
+
+def test_files_are_labelled_with_their_objects(model):
+    path = write_room(Path("a.ply"), *room(99, density=60)[:2])
+    options = {"objects": Path("found.csv"), "object_classes": ["floor"], "neighbours": False}
+    e3dpc.load(model).predict_files(path, "out", **options)
+    found = csv.DictReader(Path("found.csv").read_text().splitlines())
+    assert {row["class"] for row in found} == {"floor"}
 
 
 def test_a_stated_unit_and_axis_are_applied(model, scan):
