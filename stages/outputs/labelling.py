@@ -1,16 +1,20 @@
 """A model's predictions as the fields that users get."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from stages.clouds.fields import Fields
+from stages.clouds.fields import Fields, plain
 from stages.clouds.source import CHUNK
 from stages.model.card import ModelCard
 from stages.model.prediction import NO_PREDICTION
 from stages.outputs.colors import class_colors
 from stages.outputs.notes import class_notes
 from stages.runtime.errors import InputError
+
+ADDED_FIELDS = ("label", "confidence", "uncertainty")
+"""In every output, in this order. `object` follows them if objects were asked for."""
 
 
 @dataclass(frozen=True)
@@ -80,3 +84,17 @@ class Additions:
         card = self.labelling.card
         colors = class_colors(card.names, card.seen_count)[self.labelling.labels(rows)]
         return dict(zip(("red", "green", "blue"), colors.T, strict=True))
+
+
+def earlier_fields(names: Iterable[str]) -> list[str]:
+    """Return those of a file's fields that an earlier labelling added, with their `scalar_` copies.
+
+    They are known by their order, so that a user's own field called `object` is not among them.
+    """
+    names, found = list(names), []
+    words = tuple(map(plain, names))
+    for start in range(len(names)):
+        end = start + len(ADDED_FIELDS)
+        if words[start:end] == ADDED_FIELDS:
+            found += names[start : end + (words[end : end + 1] == ("object",))]
+    return found

@@ -9,7 +9,7 @@ from stages.clouds.fields import CHANNEL_FIELDS
 from stages.clouds.las import extra_values
 from stages.clouds.las_extra_bytes import ExtraField, making_way, standard_names
 from stages.clouds.source import CloudFile
-from stages.outputs.labelling import Additions
+from stages.outputs.labelling import Additions, earlier_fields
 from stages.outputs.las_conversion import SCAN_ANGLE_STEP, as_las, with_extra_bytes
 from stages.outputs.las_header import FIRST_WIDE_FORMAT, finish, output_header, output_records
 from stages.outputs.las_input import las_input
@@ -44,6 +44,7 @@ def write_las(source: CloudFile, additions: Additions, path: Path, compress: boo
     added = [ExtraField.new(n, v.dtype, DESCRIPTIONS.get(n, "")) for n, v in sample.items()]
     added += [ExtraField.new(n, np.dtype("u2"), f"The input's {v}") for n, v in kept.items()]
     new_names = {extra.name for extra in added} | (standard_names(new) - standard_names(old))
+    new_names.update(earlier_fields(extra.name for extra in given.extras))
     extras = making_way(given.extras, new_names) + added
     records = output_records(given, new, extras, additions.notes)
     header = output_header(given.header, with_extra_bytes(new, extras), records)

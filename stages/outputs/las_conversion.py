@@ -12,6 +12,7 @@ from stages.clouds.las_extra_bytes import ExtraField, standard_names
 from stages.clouds.las_records import WKT, Record
 from stages.clouds.source import CloudFile
 from stages.geometry.channels import SAMPLED_ROWS, color_limits
+from stages.outputs.labelling import earlier_fields
 from stages.outputs.las_input import APPENDIX, LasInput
 from stages.outputs.storable import storable
 from stages.runtime.errors import InputError
@@ -49,7 +50,7 @@ def as_las(source: CloudFile, added: set[str]) -> LasInput:
     reserved = standard_names(header.point_format.id) | added
     spellings = {plain(name) for name in (*reserved, "scan_angle_rank")}
     reserved |= {name for name in fields if name.isalpha() and name.lower() in spellings}
-    stored = storable(fields, reserved)
+    stored = storable(fields, reserved.union(earlier_fields(fields)))
     extras = [ExtraField.new(name, values.dtype) for name, values in stored.fields.items()]
     header.point_format = with_extra_bytes(header.point_format.id, extras)
     points = laspy.PackedPointRecord.zeros(source.count, header.point_format)

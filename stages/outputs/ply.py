@@ -10,7 +10,7 @@ from stages.clouds.fields import Fields, names_making_way, require_field
 from stages.clouds.ply import load_ply, vertex_fields
 from stages.clouds.source import CloudFile
 from stages.clouds.stated_units import unit_word
-from stages.outputs.labelling import Additions
+from stages.outputs.labelling import Additions, earlier_fields
 from stages.outputs.notes import inherited_notes
 from stages.outputs.storable import Stored, field_note, storable
 
@@ -35,7 +35,7 @@ def write_ply(source: CloudFile, additions: Additions, path: Path) -> None:
     first |= additions.colors() if additions.color else {}
     last = additions.labelling.fields()
     copies = {f"scalar_{name}": values for name, values in last.items()}
-    added = [*first, *last, *copies]
+    added = [*first, *last, *copies, *earlier_fields(fields)]
 
     def arranged(own: Fields) -> Fields:
         return _with_copies(first | own | last, copies, additions.color)

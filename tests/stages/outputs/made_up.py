@@ -35,14 +35,15 @@ def label_ids(count=COUNT):
     return np.array([-1, 2, 64])[np.arange(count) % 3]
 
 
-def labelled(source, target, **options):
+def labelled(source, target, objects=None, **options):
     """Write a path or a CloudFile with `label_ids`, and return the output's path."""
     file = source if isinstance(source, CloudFile) else open_cloud(Path(source))
     target = Path(target)
     require_writable(file, target)
     predictions = np.full(file.count, NO_PREDICTION)
     predictions["label"], predictions["confidence"] = np.arange(file.count) % 3 - 1, 0.5
-    additions = Additions(Labelling(CARD, predictions), source_mark(file.path), **options)
+    labelling = Labelling(CARD, predictions, objects=objects)
+    additions = Additions(labelling, source_mark(file.path), **options)
     if target.suffix == ".ply":
         write_ply(file, additions, target)
     else:

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from plyfile import PlyData
 
+from stages.clouds.formats import open_cloud
 from stages.clouds.source import CloudFile
-from stages.outputs.labelling import class_colors
+from stages.outputs.colors import class_colors
 from stages.outputs.paths import require_replaceable, seal, source_mark
 from stages.outputs.writable import require_creatable, require_writable
 from stages.runtime.errors import InputError
@@ -74,6 +75,22 @@ def test_names_become_such_as_pdal_accepts(given, name):
     ply = PlyData.read(labelled(table(**{given: np.ones(COUNT)}), "a.ply"))
     assert set(ply["vertex"][name]) == {1}
     assert f"e3dpc field {name} {json.dumps(given)}" in ply.comments
+
+
+@pytest.mark.parametrize("color", [False, True])
+@pytest.mark.parametrize("suffixes", [(".ply", ".ply"), (".ply", ".laz"), (".laz", ".laz")])
+def test_objects_make_way_with_their_labels_and_a_users_own_stay(suffixes, color):
+    def twice(source, objects=None):
+        once = labelled(source, f"a{suffixes[0]}", objects, color=color)
+        return open_cloud(labelled(once, f"b{suffixes[1]}")).fields()
+
+    numbers = np.arange(COUNT, dtype="i4")
+    fields = twice(table(), numbers)
+    assert not {"object", "scalar_object"} & fields.keys()
+    assert ("scalar_label" in fields) == (suffixes[1] == ".ply")
+    assert np.array_equal(fields["object_input"], numbers)
+    assert np.array_equal(fields["label_input"], label_ids())
+    assert np.array_equal(twice(table(object=numbers))["object"], numbers)
 
 
 def text_values(path, name):
