@@ -133,6 +133,8 @@ class ObjectSearch:
 
     def _read(self, output: Path, options: ReadOptions) -> tuple[Cloud, Labelling]:
         file, folder = open_cloud(output), self.file.notes
+        # Noise has no label already, and a class's id in `classification` may be that of noise.
+        options = replace(options, conventions=replace(options.conventions, noise_classes=()))
         predictions = scratch_array((file.count,), PREDICTION, folder)
 
         def chunks() -> Iterator[Cloud]:

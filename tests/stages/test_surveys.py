@@ -186,6 +186,13 @@ def test_the_table_of_objects_loses_nobody_a_file(model):
     assert "coordinate systems" in refused(*command, "--objects", "found.gpkg")
 
 
+def test_a_class_whose_id_is_that_of_las_noise_keeps_its_objects(model, whole):
+    flags = ["--out", "out", "--classification", "--objects", "o.csv", "--json"]
+    assert e3dpc("predict", write("a.laz"), "--model", model, *flags).json["objects"] == whole[2]
+    after = laspy.read("out/a.laz")
+    assert after.object[after.classification == 7].any()
+
+
 def test_no_object_gives_an_empty_layer(model):
     command = [
         "predict",
