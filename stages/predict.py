@@ -222,7 +222,7 @@ class _Run:
         with tempfile.TemporaryFile(dir=scratch) as decompressed:
 
             def opened(file: CloudFile) -> None:
-                require_writable(file, self.targets[file.path])
+                require_writable(file, self.targets[file.path], has_objects=bool(self.search))
                 if file.las_points:
                     file.las_points.keep_in(decompressed)
 

@@ -23,12 +23,13 @@ MAX_OWN_FIELDS = MAX_EXTRA_FIELDS - 7
 """There must be room for three added fields, and for the input's colour and classification."""
 
 
-def require_writable(file: CloudFile, target: Path) -> None:
+def require_writable(file: CloudFile, target: Path, has_objects: bool = False) -> None:
     """Refuse a file that the format of `target` cannot hold."""
+    room = MAX_OWN_FIELDS - has_objects
     if file.path.suffix.lower() in LAS_SUFFIXES:
-        _check_las(file.path, compress=target.suffix.lower() == ".laz")
+        _check_las(file.path, room, compress=target.suffix.lower() == ".laz")
     elif target.suffix.lower() in LAS_SUFFIXES:
-        _check_conversion(file)
+        _check_conversion(file, room)
 
 
 def require_creatable(target: Path) -> None:
@@ -40,9 +41,9 @@ def require_creatable(target: Path) -> None:
     NamedTemporaryFile(dir=folder, prefix=f".{target.name}.", suffix=".tmp").close()
 
 
-def _check_las(path: Path, compress: bool) -> None:
+def _check_las(path: Path, room: int, compress: bool) -> None:
     given = las_input(path, point_chunks(path))
-    _require_room(path, given.extras, "Remove some of them.")
+    _require_room(path, given.extras, room, "Remove some of them.")
     point_format = given.header.point_format
     if compress and point_format.has_waveform_packet and point_format.id >= FIRST_WIDE_FORMAT:
         # lazrs 0.8 garbles the waveform fields wherever the channel changes.
@@ -58,18 +59,18 @@ def _check_las(path: Path, compress: bool) -> None:
         log.warning("%s refers to waveform packets, but neither it nor a .wdp file has them.", path)
 
 
-def _check_conversion(file: CloudFile) -> None:
+def _check_conversion(file: CloudFile, room: int) -> None:
     chunks = list(file.chunks())
     names = [require_field(file.path, chunks[0], axis) for axis in "xyz"]
     grid(file.path, [np.concatenate([chunk[name] for chunk in chunks]) for name in names])
     # A column becomes at most two fields, so only a very wide table has to be converted to tell.
-    if 2 * sum(values[:1].size for values in chunks[0].values()) > MAX_OWN_FIELDS:
-        _require_room(file.path, as_las(file, set()).extras, "Leave out --laz.")
+    if 2 * sum(values[:1].size for values in chunks[0].values()) > room:
+        _require_room(file.path, as_las(file, set()).extras, room, "Leave out --laz.")
 
 
-def _require_room(path: Path, extras: list[ExtraField], remedy: str) -> None:
-    if len(extras) > MAX_OWN_FIELDS:
+def _require_room(path: Path, extras: list[ExtraField], room: int, remedy: str) -> None:
+    if len(extras) > room:
         raise InputError(
             f"{path} has {len(extras):,} extra fields, and labelled LAS has room for "
-            f"{MAX_OWN_FIELDS}. {remedy}"
+            f"{room}. {remedy}"
         )

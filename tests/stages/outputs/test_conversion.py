@@ -193,6 +193,8 @@ def test_the_most_fields_that_las_has_room_for_are_written():
     source = table(features=np.ones((COUNT, 334)), **dict.fromkeys("rgb", np.ones(COUNT)))
     las = laspy.read(labelled(source, "a.laz", color=True, classified=GROUND))
     assert (set(las.features_333), las.label.tolist()) == ({1}, label_ids().tolist())
+    with pytest.raises(InputError, match="room for 333"):
+        require_writable(source, Path("a.laz"), has_objects=True)
 
 
 @pytest.mark.parametrize("name", ["folder.ply", "file/a.ply", "a" * 245 + ".ply"])
