@@ -49,6 +49,7 @@ def read_footprint(path: Path, options: ReadOptions) -> Footprint | None:
     frame = options.frame(None, crs.metres())
     bounds = frame.apply(np.array([header.mins, header.maxs]))
     is_mapped = crs.horizontal and crs.horizontal.is_projected
+    # One far axis is enough, since a northing is small near the equator.
     is_mapped = is_mapped or abs(bounds[:, :2]).min(axis=0).max() > MAP_COORDINATES[0]
     if not (is_mapped and frame.up == "+z" and header.point_count and np.isfinite(bounds).all()):
         return None

@@ -17,7 +17,7 @@ METRES = {
     "in": 0.0254,
 }
 MAP_COORDINATES = (1e5, 5e7)
-"""Only eastings and northings lie this many metres from their origin."""
+"""Only eastings and northings lie between these numbers of metres from their origin."""
 UPRIGHT_AXES = {
     "+z": ("+x", "+y", "+z"),
     "-z": ("+x", "-y", "-z"),

@@ -76,7 +76,7 @@ class FitTest:
         misfit = self._measure(own)
         is_elsewhere = self._is_elsewhere(own, (extents @ abs(frame.matrix))[:2].max())
         better = []
-        # Only eastings and northings are this large, so the third axis is up.
+        # An easting and a northing leave the third axis as up. Beside one alone, either may be.
         if frame.up == "+z" and abs(np.median(places[:, :2], axis=0)).min() > MAP_COORDINATES[0]:
             frame = replace(frame, assumed=frame.assumed - {"up"})
         for other, is_rare in _alternatives(frame, extents, self.spec.voxel_size):

@@ -132,7 +132,8 @@ def _check_scale(
     """Refuse what is plainly in another unit, unless the file or the user has stated the unit."""
     if spacing > SPARSE_VOXELS * voxel_size:
         problem = f"lie {spacing:.3g} m apart, but the model's voxels are {voxel_size:g} m"
-        # Maps are in metres or feet, so a sparse cloud on one is only sparse.
+        # Maps are in metres or feet, so a sparse cloud on one is only sparse. Millimetres are
+        # large numbers too, but those near their origin, or beyond any map, are not on one.
         width = np.ptp(xyz, axis=0).max()
         on_a_map = max(20 * width, MAP_COORDINATES[0]) < np.abs(xyz[0]).max() < MAP_COORDINATES[1]
         if "horizontal" in cloud.frame.assumed and not on_a_map:

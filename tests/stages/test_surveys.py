@@ -129,6 +129,7 @@ def square(name, x, y=0, place=PLACE, crs=LAMBERT, day=None):
 
 
 LOCAL = {"place": np.zeros(3), "crs": None}
+EQUATOR = {"place": PLACE * [1, 0, 1], "crs": None}
 
 
 @pytest.mark.parametrize(
@@ -137,6 +138,7 @@ LOCAL = {"place": np.zeros(3), "crs": None}
         ({"a.laz": (0, {}), "b.las": (50, {}), "far.laz": (200, {})}, ["a.laz b.las"]),
         ({"a.laz": (0, {"crs": None}), "b.laz": (51, {"crs": None})}, ["a.laz b.laz"]),
         ({"a.laz": (0, LOCAL), "b.laz": (50, LOCAL)}, []),
+        ({"a.laz": (0, EQUATOR), "b.laz": (50, EQUATOR)}, ["a.laz b.laz"]),
         ({"a.laz": (0, {}), "b.laz": (50, {"crs": CRS.from_epsg(32631)})}, []),
         ({"a.laz": (0, {}), "again.laz": (3, {})}, []),
         ({"a.laz": (0, {"day": 1}), "b.laz": (40, {"day": 2})}, ["a.laz b.laz"]),
