@@ -127,7 +127,7 @@ def _converted(pending: dict[str, SceneSource], parallel: bool) -> Iterator[tupl
 
 
 def _read(name: str, source: SceneSource) -> tuple[str, Outcome]:
-    """Runs in a worker. Only the parent writes, so a worker that outlives it does no harm."""
+    """Read a scene in a worker. It writes nothing, so outliving its parent does no harm."""
     try:
         return name, _packed(name, source)
     except InputError as error:

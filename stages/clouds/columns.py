@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from stages.clouds.fields import find_field, is_whole
+from stages.clouds.fields import CHANNEL_FIELDS, find_field, is_whole
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 
-COLOR = ("red", "green", "blue")
 SAMPLED_ROWS, LEAST_ROWS = 20_000, 50
 FAR = 10_000
 LEAST_FULL_COLOR = 16
@@ -98,7 +97,7 @@ def conventional_names(path: Path, columns: Sequence[np.ndarray]) -> list[str]:
     names = ["x", "y", "z", *[""] * (width - 3)]
     start = _color_start(path, sample)
     if start:
-        names[start : start + 3] = COLOR
+        names[start : start + 3] = CHANNEL_FIELDS["color"]
     if (width == 4 or (start == 4 and width == 7)) and sample[3].dtype.kind in "iuf":
         names[3] = "intensity"
     if unused := [str(place) for place, name in enumerate(names, 1) if not name]:

@@ -132,11 +132,6 @@ def label_ids(path: Path, fields: Mapping[str, np.ndarray], label_field: str) ->
     return values.astype(np.int32)
 
 
-def with_added(fields: Fields, added: Fields) -> Fields:
-    renamed = names_making_way(fields, added)
-    return {renamed[name]: values for name, values in fields.items()} | added
-
-
 def names_making_way(names: Iterable[str], added: Iterable[str]) -> dict[str, str]:
     """Return each field's name in the output.
 

@@ -20,11 +20,6 @@ class Found:
     """A sentence on each dangling link or unreadable folder that may hide clouds."""
 
 
-def find_clouds(pattern: str, root: Path = Path()) -> list[Path]:
-    """Return the clouds that `search_clouds` can reach."""
-    return search_clouds(pattern, root).paths
-
-
 def search_clouds(pattern: str, root: Path = Path()) -> Found:
     """Return the clouds that a file name, a folder or a glob stands for.
 

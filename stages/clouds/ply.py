@@ -35,8 +35,7 @@ def read_triangle_mesh(path: Path, names: Sequence[str]) -> list[np.ndarray]:
 
 def load_ply(path: Path, list_lengths: dict[str, dict[str, int]] | None = None) -> PlyData:
     """Read a PLY file. The element that holds the points is called `vertex`, whatever it was."""
-    with path.open("rb") as file:
-        header = file.read(MAX_HEADER_BYTES).partition(b"end_header")[0]
+    header = ply_header(path)
     for count in re.findall(rb"element\s+\S+\s+(\d+)", header):
         check_claim(int(count), path.stat().st_size)
     # Programs write accented paths into comments; plyfile refuses them.
@@ -51,6 +50,12 @@ def load_ply(path: Path, list_lengths: dict[str, dict[str, int]] | None = None) 
     if "vertex" not in ply:
         _rename_points(ply)
     return ply
+
+
+def ply_header(path: Path) -> bytes:
+    """Return the start of a file, up to `end_header`."""
+    with path.open("rb") as file:
+        return file.read(MAX_HEADER_BYTES).partition(b"end_header")[0]
 
 
 def vertex_fields(ply: PlyData) -> Fields:

@@ -8,6 +8,7 @@ import numpy as np
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.formats import read_cloud
+from stages.clouds.headerless import KITTI
 from stages.clouds.read_options import ReadOptions
 from stages.config.settings import Settings
 from stages.datasets.listing import Listing, SceneSource, visible
@@ -39,7 +40,7 @@ def list_scenes(source: Path, settings: Settings) -> Listing:
 
 
 def _read_scan(scan: Path, labels: Path | None, notes: list[str]) -> Cloud:
-    cloud = read_cloud(scan, ReadOptions("m", columns=("x", "y", "z", "intensity")))
+    cloud = read_cloud(scan, ReadOptions("m", columns=KITTI))
     if labels is None:
         return cloud
     with reading(labels, "SemanticKITTI labels", "Download it again."):

@@ -8,7 +8,7 @@ from pathlib import Path
 from stages.clouds.cloud import Cloud
 from stages.clouds.columns import Columns
 from stages.clouds.fields import find_field
-from stages.clouds.finding import find_clouds
+from stages.clouds.finding import search_clouds
 from stages.clouds.formats import open_cloud, whole_cloud
 from stages.clouds.read_options import ReadOptions, dataset_conventions
 from stages.config.settings import Settings
@@ -26,7 +26,7 @@ def list_scenes(source: Path, settings: Settings) -> Listing:
     found: dict[str, set[Path]] = {}
     for split, patterns in table.splits.items():
         for pattern in patterns:
-            paths = find_clouds(pattern.replace("\\", "/"), source)
+            paths = search_clouds(pattern.replace("\\", "/"), source).paths
             if not paths:
                 raise InputError(f"{settings.dataset}: '{pattern}' matches no cloud in {source}.")
             found.setdefault(split.lower(), set()).update(paths)

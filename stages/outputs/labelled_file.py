@@ -12,7 +12,7 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.fields import Fields, find_field, label_ids, plain, require_field
 from stages.clouds.formats import LAS_SUFFIXES, open_cloud
 from stages.clouds.las_records import read_records
-from stages.clouds.ply import MAX_HEADER_BYTES
+from stages.clouds.ply import ply_header
 from stages.clouds.read_options import Conventions, ReadOptions, noise_classes
 from stages.clouds.source import CloudFile
 from stages.model.card import ModelCard
@@ -129,7 +129,6 @@ def _header_card(path: Path) -> ModelCard | None:
     with reading(path, "a labelled file"):
         if path.suffix.lower() in LAS_SUFFIXES:
             return card_of_notes(las_notes(read_records(path)))
-        with path.open("rb") as file:
-            header = file.read(MAX_HEADER_BYTES).partition(b"end_header")[0]
+        header = ply_header(path)
         lines = header.decode(errors="replace").splitlines() if header.startswith(b"ply") else []
         return card_of_notes(line.removeprefix("comment ") for line in lines)
