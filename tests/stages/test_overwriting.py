@@ -16,6 +16,8 @@ from tests.helpers import e3dpc, read_ply, refused, room, write_las, write_room
 from tests.processes import Forked
 
 XYZ, COLOR, IDS = room(5, density=10)
+FRAME = ("--units", "m", "--up", "+z")
+"""Stated, so that no time goes into trying other frames."""
 
 
 @pytest.fixture
@@ -71,8 +73,8 @@ def test_hand_corrections_outlive_a_rerun(label):
     write_room(Path("in/a.ply"), XYZ, COLOR)
     write_las(Path("in/b.laz"), XYZ)
     np.column_stack([XYZ, IDS]).astype("f4").tofile("in/c.bin")
-    label("in")
-    label("in", "--min-confidence", 1)
+    label("in", *FRAME)
+    label("in", *FRAME, "--min-confidence", 1)
     assert -1 in read_ply("out/a.ply")["label"]
 
     ply, las = PlyData.read("out/a.ply", mmap=False), laspy.read("out/b.laz")
@@ -87,7 +89,7 @@ def test_hand_corrections_outlive_a_rerun(label):
 
     assert label("in", expect=2).err.count("has been edited") == 3
     assert first_labels() == {77}
-    label("in", "--force")
+    label("in", *FRAME, "--force")
     assert 77 not in first_labels()
 
 
@@ -101,11 +103,11 @@ def test_saved_clouds_are_replaced_unless_edited(workdir):
 
 
 def test_an_old_viewer_goes_with_its_labels_and_a_users_page_stays(label):
-    label(write_room(Path("a.ply"), XYZ, COLOR), "--view")
-    label("a.ply")
+    label(write_room(Path("a.ply"), XYZ, COLOR), *FRAME, "--view")
+    label("a.ply", *FRAME)
     assert listing("out") == ["a.ply"]
     Path("out/a.ply.html").write_text("mine")
-    label("a.ply")
+    label("a.ply", *FRAME)
     assert "not a viewer" in label("a.ply", "--view", expect=2).err
     assert Path("out/a.ply.html").read_text() == "mine"
 

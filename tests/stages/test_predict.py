@@ -18,6 +18,12 @@ def scan():
     return xyz.round(3), color.astype("u1"), ids
 
 
+@pytest.fixture(scope="module")
+def sparse(scan):
+    """A quarter of the scan, for the tests that need no good labels."""
+    return tuple(values[::4] for values in scan)
+
+
 @pytest.fixture
 def label(model):
     def run(*paths_and_flags, expect=0):
@@ -40,7 +46,7 @@ def test_labels_survive_moving_shuffling_tiling_and_other_formats(scan, label):
     np.save("in/array.npy", np.column_stack([xyz, color]))
     np.savetxt("in/text.xyz", np.column_stack([xyz, color]), fmt="%.3f")
     label("in")
-    label(write_room(Path("tiled.ply"), xyz, color), "--tile-voxels", 1000)
+    label(write_room(Path("tiled.ply"), xyz, color), "--tile-voxels", 3000)
     label(write_room(Path("millimetres.ply"), xyz * 1000, color), "--units", "mm")
 
     expected = read_ply("out/plain.ply")["label"]
@@ -62,17 +68,17 @@ def test_a_slope_or_a_crs_in_feet_costs_little(scan, label):
     assert (laspy.read("out/feet.las").label == ids).mean() > plain - 0.05
 
 
-def test_a_cloud_of_several_chunks_gets_the_same_labels(scan, label, monkeypatch):
-    xyz, color, _ = scan
+def test_a_cloud_of_several_chunks_gets_the_same_labels(sparse, label, monkeypatch):
+    xyz, color, _ = sparse
     label(write_las(Path("whole.laz"), xyz, **las_colors(color)))
     for module in ("clouds.las", "clouds.spool", "geometry.tiles", "outputs.labelling"):
-        monkeypatch.setattr(f"stages.{module}.CHUNK", 3000)
+        monkeypatch.setattr(f"stages.{module}.CHUNK", 750)
     label(shutil.copy("whole.laz", "chunked.laz"))
     assert laspy.read("out/whole.laz").points == laspy.read("out/chunked.laz").points
 
 
-def test_las_keeps_its_header_crs_and_fields(scan, label):
-    xyz, color, _ = scan
+def test_las_keeps_its_header_crs_and_fields(sparse, label):
+    xyz, color, _ = sparse
     mine = np.arange(len(xyz), dtype="u4")
     fields = las_colors(color) | {"label": mine, "gps_time": mine / 7, "intensity": mine % 999}
     label(write_las(Path("a.las"), xyz + OFFSET, crs=pyproj.CRS(2154), **fields))
@@ -87,8 +93,8 @@ def test_las_keeps_its_header_crs_and_fields(scan, label):
     assert ((after.confidence > 0) & (after.confidence <= 1)).all()
 
 
-def test_one_class_is_added_to_a_classified_tile(scan, model):
-    xyz, _, ids = scan
+def test_one_class_is_added_to_a_classified_tile(sparse, model):
+    xyz, _, ids = sparse
     fields = {"classification": np.full(len(xyz), 2), "scan_angle_rank": np.full(len(xyz), -12)}
     write_las(Path("a.las"), xyz, 1, pyproj.CRS(2154), **fields)
     Path("c.csv").write_text("file,x,y,z,class\na.las,{},{},{},settee\n".format(*xyz[ids == 9][0]))
@@ -130,8 +136,9 @@ def test_outputs_stay_in_the_frame_of_their_input(scan, label):
     assert np.allclose(laspy.read("out/a.laz").xyz, xyz, rtol=0, atol=1e-4)
 
 
-def test_a_mesh_keeps_its_faces_and_comments(scan, label):
-    vertices = read_ply(write_room(Path("v.ply"), *scan[:2], label=np.ones(len(scan[0]), "f4")))
+def test_a_mesh_keeps_its_faces_and_comments(sparse, label):
+    xyz, color, _ = sparse
+    vertices = read_ply(write_room(Path("v.ply"), xyz, color, label=np.ones(len(xyz), "f4")))
     faces = np.array([([0, 1, 2],), ([2, 3, 4, 5],)], [("vertex_indices", "O")])
     elements = [PlyElement.describe(vertices, "vertex"), PlyElement.describe(faces, "face")]
     PlyData(elements, byte_order=">", comments=["mine"]).write("mesh.ply")
@@ -143,8 +150,8 @@ def test_a_mesh_keeps_its_faces_and_comments(scan, label):
     assert set(after["vertex"]["label_input"]) == {1}
 
 
-def test_odd_clouds_come_back_whole(scan, label):
-    xyz, color = scan[0].copy(), scan[1]
+def test_odd_clouds_come_back_whole(sparse, label):
+    xyz, color = sparse[0].copy(), sparse[1]
     xyz[::50], xyz[1] = np.nan, [3e6, -4e6, 9]
     write_room(Path("in/holes.ply"), xyz, color)
     write_room(Path("in/one.ply"), xyz[2:3], color[2:3])
@@ -157,8 +164,8 @@ def test_odd_clouds_come_back_whole(scan, label):
     assert set(read_ply("out/nothing.ply")["label"]) == {-1}
 
 
-def test_low_confidence_is_left_unlabelled(scan, label):
-    label(write_room(Path("a.ply"), *scan[:2]), "--min-confidence", 0.8)
+def test_low_confidence_is_left_unlabelled(sparse, label):
+    label(write_room(Path("a.ply"), *sparse[:2]), "--min-confidence", 0.8)
     points = read_ply("out/a.ply")
     assert 0 < (points["label"] == -1).mean() < 1
     assert np.array_equal(points["label"] == -1, points["confidence"] < 0.8)
@@ -202,8 +209,8 @@ def test_nothing_is_overwritten(scan, label, model):
     assert Path("in/b.ply").read_bytes() == before
 
 
-def test_bad_files_cost_the_others_nothing(scan, label):
-    xyz, color, _ = scan
+def test_bad_files_cost_the_others_nothing(sparse, label):
+    xyz, color, _ = sparse
     good = write_room(Path("in/good.ply"), xyz, color)
     Path("in/cut.ply").write_bytes(good.read_bytes()[:-100])
     write_room(Path("in/millimetres.ply"), xyz * 1000, color)
@@ -240,8 +247,8 @@ def test_wide_integers_and_8_bit_colour_survive_conversion(label):
     assert (las.red[0], las.blue[0]) == (65535, 257)
 
 
-def test_threads_give_the_same_labels(scan, label, monkeypatch):
-    label(write_room(Path("alone.ply"), *scan[:2]))
+def test_threads_give_the_same_labels(sparse, label, monkeypatch):
+    label(write_room(Path("alone.ply"), *sparse[:2]))
     monkeypatch.setattr("stages.runtime.threads.granted_cpus", lambda: 3)
     monkeypatch.setattr("stages.geometry.grid.THREADED_POINTS", 10)
     label(shutil.copy("alone.ply", "threaded.ply"))

@@ -196,17 +196,9 @@ def test_a_class_whose_id_is_that_of_las_noise_keeps_its_objects(model, whole):
 
 
 def test_no_object_gives_an_empty_layer(model):
-    command = [
-        "predict",
-        write("a.laz", DEMO_IDS["floor"] == IDS),
-        "--model",
-        model,
-        "--out",
-        "out",
-    ]
-    e3dpc(
-        *command, "--units", "m", "--up", "z", "--object-classes", "ceiling", "--objects", "o.gpkg"
-    )
+    write("a.laz", DEMO_IDS["floor"] == IDS)
+    command = ["predict", "a.laz", "--model", model, "--out", "out", "--units", "m", "--up", "z"]
+    e3dpc(*command, "--object-classes", "ceiling", "--objects", "o.gpkg")
     assert len(objects("o.gpkg")[1]) == laspy.read("out/a.laz").object.max() == 0
 
 

@@ -18,12 +18,21 @@ MAP = np.array([400_000, 5_500_000, 0])
 
 @pytest.fixture(scope="module")
 def scan():
-    xyz, color, ids = room(99, density=200)
+    xyz, color, ids = room(99, density=100)
     return xyz, color.astype("u1"), ids
 
 
 def predict(model, *arguments, expect=0):
     return e3dpc("predict", *arguments, "--model", model, "--out", "out", expect=expect)
+
+
+@pytest.fixture(scope="module")
+def clean(model, scan, tmp_path_factory):
+    """The labels and the fit of the scan in its right frame."""
+    folder = tmp_path_factory.mktemp("clean")
+    command = ["predict", write_room(folder / "a.ply", *scan[:2]), "--model", model, "--json"]
+    (output,) = e3dpc(*command, "--out", folder / "out").json["outputs"]
+    return read_ply(output["output"])["label"], output["fit"]
 
 
 @pytest.mark.parametrize(
@@ -34,21 +43,20 @@ def predict(model, *arguments, expect=0):
         (lambda xyz: xyz / [1, 1, 0.3048], "--units m,ft"),
     ],
 )
-def test_a_wrong_frame_is_refused_with_the_flag_that_mends_it(model, scan, change, flags):
-    xyz, color, _ = scan
+def test_a_wrong_frame_is_refused_with_the_flag_that_mends_it(model, scan, clean, change, flags):
+    (xyz, color, _), (labels, fit) = scan, clean
     write_room(Path("odd.ply"), change(xyz), color)
     assert f"much better with {flags} " in predict(model, "odd.ply", expect=2).err
     assert not Path("out").exists()
 
-    clean = predict(model, write_room(Path("clean.ply"), xyz, color), "--json").json["outputs"][0]
     mended = predict(model, "odd.ply", *flags.split(), "--json").json["outputs"][0]
     result = read_ply("out/odd.ply")
-    assert (result["label"] == read_ply("out/clean.ply")["label"]).mean() > 0.99
+    assert (result["label"] == labels).mean() > 0.99
     assert np.array_equal(result["y"], change(xyz)[:, 1])
-    assert mended["fit"] == pytest.approx(clean["fit"], abs=0.01)
+    assert mended["fit"] == pytest.approx(fit, abs=0.01)
 
     insisted = predict(model, "odd.ply", "--units", "m", "--up", "+z", "--json").json["outputs"][0]
-    assert insisted["fit"] < clean["fit"] - 0.2
+    assert insisted["fit"] < fit - 0.2
 
 
 def test_open_land_is_refused_by_a_model_of_rooms(model):

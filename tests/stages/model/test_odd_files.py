@@ -74,7 +74,7 @@ def test_rooms_and_small_plots_are_other_places(training, xyz, voxel):
     ],
 )
 def test_rare_frames_are_refused_with_their_remedy(model, change, message):
-    xyz, color, _ = room(99, density=200)
+    xyz, color, _ = room(99, density=100)
     with pytest.raises(api.InputError, match=message):
         api.load(model).predict(change(xyz), color=color.astype("u1"))
 
