@@ -76,12 +76,13 @@ def test_lost_digits_and_doubled_millimetres_are_refused(model, scan):
         loaded.predict(np.repeat(xyz * 1000, 2, axis=0))
 
 
-def test_a_crs_holds_against_one_unit_and_says_so(model, scan):
-    write_las(Path("feet.las"), scan[0] / 0.3048, crs=pyproj.CRS(2992))
+def test_a_crs_holds_against_one_unit_and_says_so(model):
+    xyz, _, ids = room(99, density=200)  # As dense as the training rooms, to be labelled well.
+    write_las(Path("feet.las"), xyz / 0.3048, crs=pyproj.CRS(2992))
     assert (
         "states its units as ft, and that holds" in predict(model, "feet.las", "--units", "m").err
     )
-    assert (laspy.read("out/feet.las").label == scan[2]).mean() > 0.6
+    assert (laspy.read("out/feet.las").label == ids).mean() > 0.6
     overruled = predict(model, "feet.las", "--units", "m,m", "--up", "z")
     assert "--units m,m holds" in overruled.err
 
