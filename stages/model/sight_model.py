@@ -15,8 +15,7 @@ from stages.config.dataset_file import ClassEntry
 from stages.config.library import Place, completed, log_library_use
 from stages.config.sections import InferenceSettings
 from stages.evidence.sight import Contenders
-from stages.evidence.things import is_from_above, is_thing, whole_things
-from stages.geometry.partition import SegmentedTile
+from stages.evidence.things import is_from_above, is_thing
 from stages.geometry.scope import Scope
 from stages.geometry.voxels import InputSpec, VoxelTile, tile_makers
 from stages.model.card import ModelCard
@@ -24,6 +23,7 @@ from stages.model.prediction import blank_predictions
 from stages.model.protocol import NEEDS_VISION, ModelOptions
 from stages.model.suitability import check_coordinates, warn_of_missing_channels
 from stages.model.tiled_model import DecidedTile, TiledModel, side_by_side
+from stages.model.whole_objects import label_whole_things
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 from stages.storage.checkpoint import Checkpoint
@@ -36,8 +36,6 @@ R = TypeVar("R")
 COARSEST_VOXEL = 0.5
 """Metres. A cloud that is too sparse even for these is probably in another unit."""
 LEAST_POINTS, LEAST_CLICKED_POINTS = 1000, 100
-UNSEEN_SUPPORT = 0.8
-"""What a thing of the right size counts for if sight took it for something else."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +85,8 @@ class SightModel(TiledModel):
             warn_of_missing_channels(cloud, self.scene[1])
         place, spec = self.scene or _recognised(cloud, LEAST_POINTS)
         contenders = Contenders.of(self.classes, place)
+        described = enumerate(completed(entry).description for entry in self.classes)
+        things = {label: own for label, own in described if is_thing(own)}
         viewer = self.viewer.of_cloud(cloud, spec, place) if self.classes else None
 
         def work(voxelise: Callable[[], VoxelTile]) -> R:
@@ -95,8 +95,8 @@ class SightModel(TiledModel):
             if viewer and (looks := viewer.look(tile)):
                 probabilities = contenders.probabilities(looks, self.viewer.model)
                 decided = self._decide(contenders, probabilities)[looks.tile.partition.regions]
-                if is_from_above(looks.tile):
-                    self._find_things(decided, looks.tile)
+                if is_from_above(looks.tile):  # Its pictures show small things with too few pixels.
+                    label_whole_things(decided, looks.tile, things)
             return finish(DecidedTile(tile, spec, decided))
 
         makers = list(tile_makers(cloud, spec, self.inference.tile_voxels, scope))
@@ -110,19 +110,6 @@ class SightModel(TiledModel):
         decided["confidence"] = own.clip(0, 1)
         decided["uncertainty"] = probabilities[:, len(self.classes) :].sum(axis=1).clip(0, 1)
         return decided
-
-    def _find_things(self, decided: np.ndarray, tile: SegmentedTile) -> None:
-        """Find small things by their size, in the (V,) records of a scan from above. Pictures of
-        one show them with too few pixels."""
-        best = np.zeros(len(decided), np.float32)
-        for label, entry in enumerate(self.classes):
-            if is_thing(description := completed(entry).description):
-                is_own = decided["label"] == label
-                found = whole_things(tile, description, is_own, np.where(is_own, 1, UNSEEN_SUPPORT))
-                decided["label"][found.is_false] = -1
-                rows = found.fit > best
-                decided["label"][rows], decided["thing"][rows] = label, found.marks[rows]
-                decided["confidence"][rows] = best[rows] = found.fit[rows]
 
     def checkpoint(self) -> Checkpoint:
         facts = {

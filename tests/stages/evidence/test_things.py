@@ -6,7 +6,8 @@ from stages.config.library import look_up
 from stages.evidence.things import description_of, free_standing, is_thing
 from stages.geometry.partition import SegmentedTile, Surface
 from stages.geometry.voxels import InputSpec, voxel_tiles
-from stages.model.whole_objects import with_whole_things
+from stages.model.prediction import blank_predictions
+from stages.model.whole_objects import label_whole_things, with_whole_things
 
 CAR = look_up("car").description
 # West, south, length, width and height: three cars, two of them 70 cm apart, a bin, a wall, a shed.
@@ -41,6 +42,17 @@ def test_specks_become_whole_things_of_the_described_size(street):
     is_car, marks = decided(tile, np.arange(len(boxes)) % 9 == 0)
     assert np.array_equal(is_car, np.isin(boxes, [0, 1, 2]))
     assert len(set(zip(marks[is_car], boxes[is_car], strict=True))) == len(set(marks[is_car])) == 3
+
+
+def test_without_scores_a_speck_loses_its_label_and_the_first_of_equal_classes_wins(street):
+    tile, boxes = street
+    records, is_car = blank_predictions(len(boxes), None), np.isin(boxes, [0, 1, 2])
+    is_speck = np.arange(len(boxes)) % 9 == 0
+    records["label"] = is_speck
+    label_whole_things(records, tile, {1: CAR, 2: CAR})
+    assert np.array_equal(records["label"], np.select([is_car, is_speck], [1, -1], 0))
+    assert np.array_equal(records["thing"] > 0, is_car)
+    assert np.array_equal(records["confidence"] > 0.5, is_car)
 
 
 def test_a_familiar_thing_keeps_its_class(street):
