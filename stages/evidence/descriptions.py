@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from stages.config.description import Description, Range
 from stages.config.library import Texture
@@ -105,18 +104,7 @@ class Measures:
 
     @cached_property
     def region_sizes(self) -> np.ndarray:
-        return self.sizes(self.tile.partition.regions)
-
-    def sizes(self, segments: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return the (3, S) lengths, widths and heights of boxes with the spread of the segments
-        that these voxels are in."""
-        x, y, z = np.ascontiguousarray(self.tile.voxels.xyz[rows].T, np.float64)
-        counts, moments = np.bincount(segments), (x, y, z, x * x, y * y, z * z, x * y)
-        mx, my, mz, xx, yy, zz, xy = (np.bincount(segments, v) / counts for v in moments)
-        xx, yy, zz, xy = xx - mx * mx, yy - my * my, zz - mz * mz, xy - mx * my
-        middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-        variances = np.array([middle + half_gap, middle - half_gap, zz])
-        return np.sqrt(12 * variances + 1) * self.tile.voxel_size
+        return self.tile.sizes(self.tile.partition.regions)
 
 
 def part_fit(measures: Measures, description: Description) -> np.ndarray:
@@ -170,8 +158,8 @@ def _object_fit(
     if not len(rows := np.flatnonzero(members)):
         return result
     voxel, links = tile.voxel_size, tile.graph.links[rows]
-    objects = connected_components(links[:, rows], directed=False)[1]
-    sizes = Measures(tile).sizes(objects, rows)
+    objects = tile.graph.components(rows)
+    sizes = tile.sizes(objects, rows)
     fit = least_size_fit(sizes, description, voxel)
     for axis, bounds in _stated_sizes(description):
         fit *= _at_most(sizes[axis] - voxel, bounds[1], TOO_LARGE_SLACK, voxel)

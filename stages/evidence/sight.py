@@ -75,7 +75,7 @@ class Contenders:
         # A class that makes too small an object gives way, and the next is tried.
         for _ in range(OBJECT_ROUNDS):
             objects = tile.objects(best := logits.argmax(axis=1))
-            sizes = measures.sizes(objects[regions])
+            sizes = tile.sizes(objects[regions])
             for label in np.unique(best):
                 fit = least_size_fit(sizes, self.classes[label].description, tile.voxel_size)
                 rows = best == label

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from stages.config.description import Description
-from stages.evidence.descriptions import Measures, least_size_fit, within
+from stages.evidence.descriptions import least_size_fit, within
 from stages.geometry.grid import group_max
 from stages.geometry.partition import SegmentedTile
 
@@ -104,8 +104,8 @@ def _specks(tile: SegmentedTile, is_own: np.ndarray, description: Description) -
     """Return a (V,) mask of the groups of `is_own` that are too small to be even a part."""
     found = np.zeros(len(is_own), bool)
     if len(rows := np.flatnonzero(is_own)):
-        numbers = connected_components(tile.graph.links[rows][:, rows], directed=False)[1]
-        fit = least_size_fit(Measures(tile).sizes(numbers, rows), description, tile.voxel_size)
+        numbers = tile.graph.components(rows)
+        fit = least_size_fit(tile.sizes(numbers, rows), description, tile.voxel_size)
         found[rows] = ((fit < LEAST_PART) | (np.bincount(numbers) < LEAST_VOXELS))[numbers]
     return found
 
@@ -199,7 +199,7 @@ def _groups(
         numbers = np.unique(parts[rows], return_inverse=True)[1]
         touches = (is_beside[rows] & (parts[others[rows]] != parts[rows, None])).sum(axis=1)
         costs = TOUCH_COST * touches + OVERHANG_COST * is_above[rows].sum(axis=1)
-        counts, sizes = np.bincount(numbers), Measures(tile).sizes(numbers, band[rows])
+        counts, sizes = np.bincount(numbers), tile.sizes(numbers, band[rows])
         sizes[:2] -= tile.voxel_size / 2
         sizes[2] = group_max(heights[band[rows]], numbers) * tile.voxel_size
         freedom = np.exp(-np.bincount(numbers, costs) / counts) * (counts >= LEAST_VOXELS)

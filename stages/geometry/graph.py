@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from stages.geometry.segments import membership
 
@@ -37,12 +38,14 @@ class VoxelGraph:
         steps = links.data / np.repeat(links.sum(axis=1), np.diff(links.indptr))
         return cls(links, sparse.csr_array((steps, links.indices, links.indptr), links.shape))
 
+    def components(self, rows: np.ndarray) -> np.ndarray:
+        """Return the (N,) connected groups that these (N,) voxels form among themselves."""
+        return connected_components(self.links[rows][:, rows], directed=False)[1]
+
     def diffuse(self, values: np.ndarray, hops: int) -> np.ndarray:
         """Return (V, ...) values blurred along the surface by that many steps of the walk."""
-        walk, blurred = (
-            self.walk,
-            np.ascontiguousarray(values, np.float32).reshape(len(values), values[:1].size),
-        )
+        walk = self.walk
+        blurred = np.ascontiguousarray(values, np.float32).reshape(len(values), values[:1].size)
         rows, starts, weights = map(torch.from_numpy, (walk.indices, walk.indptr[:-1], walk.data))
         for _ in range(hops if values.size else 0):
             if blurred.shape[1] == 1:

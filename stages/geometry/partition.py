@@ -106,3 +106,14 @@ class SegmentedTile:
         links.data *= labels[links.row] == labels[links.col]
         links.eliminate_zeros()
         return connected_components(links, directed=False)[1]
+
+    def sizes(self, segments: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the (3, S) lengths, widths and heights of boxes with the spread of the segments
+        that these voxels are in."""
+        x, y, z = np.ascontiguousarray(self.voxels.xyz[rows].T, np.float64)
+        counts, moments = np.bincount(segments), (x, y, z, x * x, y * y, z * z, x * y)
+        mx, my, mz, xx, yy, zz, xy = (np.bincount(segments, v) / counts for v in moments)
+        xx, yy, zz, xy = xx - mx * mx, yy - my * my, zz - mz * mz, xy - mx * my
+        middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+        variances = np.array([middle + half_gap, middle - half_gap, zz])
+        return np.sqrt(12 * variances + 1) * self.voxel_size

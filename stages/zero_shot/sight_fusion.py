@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from stages.config.description import Description
 from stages.evidence.calibrated_sight import CalibratedSight
@@ -214,8 +213,8 @@ def _novelty_ratio(observation: Observation) -> np.ndarray:
 def _object_fit(looks: Looks, rows: np.ndarray, description: Description) -> np.ndarray:
     """Return how well the connected group of each of these voxels is large enough."""
     tile = looks.tile
-    objects = connected_components(tile.graph.links[rows][:, rows], directed=False)[1]
+    objects = tile.graph.components(rows)
     if not description.has_facts:
         return np.exp(-SPECK_VOXELS[looks.place] / np.bincount(objects))[objects]
-    fit = least_size_fit(Measures(tile).sizes(objects, rows), description, tile.voxel_size)
+    fit = least_size_fit(tile.sizes(objects, rows), description, tile.voxel_size)
     return fit.clip(LEAST_OBJECT_FIT)[objects]
