@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +10,13 @@ import numpy as np
 from stages.config.layers import BUILT_IN, read_table
 from stages.config.sections import DEFAULT_TEXT_MODEL
 from stages.geometry.grid import unit_rows
-from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 from stages.storage.files import write_bytes
+from stages.storage.pretrained import loading, model_folder
 
 SHIPPED_FILE = Path(__file__).with_name("built_in.json")
 REVISIONS = {DEFAULT_TEXT_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
 """The default's vectors are mixed with the shipped ones, so it must be the model that made them."""
-MODEL_FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
 MAX_TOKENS = 256
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mean": lambda tokens: tokens.mean(axis=0),
@@ -54,29 +52,6 @@ def embed_texts(model_name: str, texts: Sequence[str]) -> np.ndarray:
         with torch.no_grad():
             vectors.append(POOLINGS[pooling](model(**tokens).last_hidden_state[0].float().numpy()))
     return unit_rows(np.array(vectors))
-
-
-@contextmanager
-def loading(subject: str, remedy: str) -> Iterator[None]:
-    """Name the pretrained model that cannot be loaded."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # The hub client and each model format have their own errors.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{subject} cannot be loaded: {cause} {remedy}") from error
-
-
-def model_folder(name: str, revision: str | None) -> Path:
-    """Return a model's folder: the one that is named, or its copy from the hub."""
-    from huggingface_hub import snapshot_download
-
-    if Path(name).is_dir():
-        return Path(name)
-    if Path(name).is_absolute():
-        raise FileNotFoundError("there is no such folder.")
-    return Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES))
 
 
 def _pooling(folder: Path) -> str:

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 
-from stages.class_vectors.text_model import loading, model_folder
 from stages.config.library import library
 from stages.config.sections import DEFAULT_VISION_MODEL
 from stages.geometry.grid import unit_rows
 from stages.storage.files import stamp
+from stages.storage.pretrained import loading, model_folder
 
 REVISIONS = {DEFAULT_VISION_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
 SHIPPED_FILE = Path(__file__).with_name("library_vectors.safetensors")
