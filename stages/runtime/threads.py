@@ -50,8 +50,12 @@ def threaded(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     places, results = iter(range(len(listed))), list[Any]([None] * len(listed))
 
     def take_turns() -> None:
-        for place in places:
-            results[place] = work(listed[place])
+        try:
+            for place in places:
+                results[place] = work(listed[place])
+        finally:
+            # After an error or a signal, the others must not begin what is left.
+            deque(places, maxlen=0)
 
     offers = [_offer(take_turns) for _ in range(min(granted_cpus(), len(listed)) - 1)]
     take_turns()
