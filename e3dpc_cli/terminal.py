@@ -6,7 +6,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from rich import box
 from rich.console import Console
@@ -54,9 +54,8 @@ def print_table(
     """
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for place, title in enumerate(header):
-        table.add_column(
-            Text(title), justify="left" if place < text_columns else "right", overflow="fold"
-        )
+        side: Literal["left", "right"] = "left" if place < text_columns else "right"
+        table.add_column(Text(_harmless(title)), justify=side, overflow="fold")
     for row in rows:
         table.add_row(*(Text(_harmless(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else LOG_WIDTH).print(table)

@@ -25,7 +25,8 @@ def default_workdir(dataset: str | None, stage: str | None, split: str | None = 
     choices = ", ".join(map(str, suitable or runs))
     if suitable:
         raise InputError(f"Several runs would do: {choices}. Choose one with --workdir.")
-    needs = f"the inputs of {stage}" + (f" and a split '{split}'" if split else "")
+    needs = f"the inputs of {stage}" if stage else "settings that can be read"
+    needs += f" and a split '{split}'" if split else ""
     raise InputError(f"None of {choices} has {needs}. Choose one with --workdir.")
 
 

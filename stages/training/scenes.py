@@ -57,7 +57,7 @@ class TrainingSplit:
     @cached_property
     def seen_points(self) -> dict[str, int]:
         """Each scene's number of points with a seen class's id."""
-        ids = [str(id_) for entry in self.settings.seen_classes for id_ in entry.ids]
+        ids = {str(id_) for entry in self.settings.seen_classes for id_ in entry.ids}
         return {name: sum(own.get(id_, 0) for id_ in ids) for name, own in self.scenes.items()}
 
     @cached_property

@@ -127,3 +127,10 @@ def test_unlabelled_test_splits_become_submissions():
     assert name == "sequences/11/predictions/000000.label"
     assert len(ids) == len(room(11)[0])
     assert set(ids) <= {10, 15, 18, 30, 31, 40, 50, 51, 70, 81}
+
+
+def test_runs_whose_settings_are_all_damaged_are_named():
+    for name in ("a", "b"):
+        Path("runs", name).mkdir(parents=True)
+        Path("runs", name, "settings.yaml").write_text("[")
+    assert "None of runs/a, runs/b has settings that can be read" in refused("status")
