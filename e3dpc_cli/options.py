@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stages.runtime.errors import InputError
 from stages.runtime.shard import Shard
 
 if TYPE_CHECKING:
@@ -154,7 +155,6 @@ class Shared:
     def _overrides(self, base: dict[str, Any]) -> dict[str, Any]:
         from stages.config.layers import merge, parse_assignments
         from stages.config.strict import read_yaml
-        from stages.runtime.errors import InputError
 
         if self.word_vectors and self.text_model:
             raise InputError("Give --word-vectors or --text-model, not both.")

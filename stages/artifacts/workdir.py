@@ -13,6 +13,7 @@ from typing import Literal
 import yaml
 
 from stages.artifacts.locks import is_being_built
+from stages.artifacts.manifest import FILE_NAME as MANIFEST_FILE
 from stages.artifacts.manifest import Manifest
 from stages.artifacts.side_folders import side_folder
 from stages.artifacts.splits import TrainingScenes
@@ -213,7 +214,7 @@ class Workdir:
         try:
             manifest = Manifest.read(folder)
         except (OSError, ValueError, KeyError, TypeError):
-            return Status("damaged", f"{folder / 'manifest.json'} cannot be read")
+            return Status("damaged", f"{folder / MANIFEST_FILE} cannot be read")
         if reason := self._staleness(target, manifest):
             return Status("stale", reason, folder, manifest)
         if reason := manifest.damage(folder):

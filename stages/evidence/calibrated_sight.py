@@ -44,10 +44,8 @@ class CalibratedSight:
         weights = counts / np.sqrt(counts.sum(axis=0).clip(1))
         weights /= max(weights.sum(), 1e-9)
         prior = weights.sum(axis=0)
-        log_prior, cosines = (
-            np.log(prior.clip(1e-6)),
-            USUAL_SHARPNESS * vectors @ words[:seen_count].T,
-        )
+        log_prior = np.log(prior.clip(1e-6))
+        cosines = USUAL_SHARPNESS * vectors @ words[:seen_count].T
 
         def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
             logs = log_softmax(x[0] * cosines + x[1:] + log_prior, axis=1)

@@ -147,18 +147,13 @@ def size_fit(sizes: np.ndarray, description: Description) -> np.ndarray:
 def description_of(sizes: np.ndarray, fewest: int = 1) -> Description:
     """Return what the (K, 3) sizes under a class's clicks say of it. That is nothing unless most
     clicks, and at least `fewest`, were on free-standing things of much the same size."""
-    known = sizes[np.isfinite(sizes).all(axis=1)]
-    usual = (
-        known[(abs(np.log(known / np.median(known, axis=0))) < 0.4).all(axis=1)]
-        if len(known)
-        else known
-    )
+    usual = sizes[np.isfinite(sizes).all(axis=1)]
+    if len(usual):
+        usual = usual[(abs(np.log(usual / np.median(usual, axis=0))) < 0.4).all(axis=1)]
     if len(usual) < max(fewest, 0.5 * len(sizes)):
         return Description()
-    least, most = np.quantile(usual, [0.2, 0.8], axis=0) * [
-        [1 - CLICKED_SPREAD],
-        [1 + CLICKED_SPREAD],
-    ]
+    margins = [[1 - CLICKED_SPREAD], [1 + CLICKED_SPREAD]]
+    least, most = np.quantile(usual, [0.2, 0.8], axis=0) * margins
     length, width, height = zip(least.tolist(), most.tolist(), strict=True)
     return Description(length=length, width=width, height=height, above_floor=(0, height[1]))
 

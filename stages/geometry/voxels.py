@@ -223,7 +223,7 @@ def _heights(xyz: np.ndarray, neighbours: np.ndarray) -> list[np.ndarray]:
 
 def heights_of_inputs(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the (V,) heights and depths, in voxels, that (V, I) inputs were made from."""
-    coarsest = inputs[:, [len(HEIGHT_SCALES) - 1, len(HEIGHT_SCALES + DEPTH_SCALES) - 1]]
+    coarsest = inputs[:, [len(HEIGHT_SCALES) - 1, HEIGHT_INPUTS - 1]]
     heights, depths = np.arctanh(((coarsest.astype(np.float32).T + 1) / 2).clip(-0.999, 0.999))
     return heights * HEIGHT_SCALES[-1], depths * DEPTH_SCALES[-1]
 

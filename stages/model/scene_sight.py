@@ -68,10 +68,8 @@ class SceneSight:
 
     def _with_named(self, scores: np.ndarray, looks: Looks, card: ModelCard) -> np.ndarray:
         """Give a named class the regions in which it beats all of the model and the library."""
-        named, regions = (
-            {card.names.index(e.name): e for e in self.named},
-            looks.tile.partition.regions,
-        )
+        named = {card.names.index(entry.name): entry for entry in self.named}
+        regions = looks.tile.partition.regions
         asked = [named.get(label) or ClassEntry(name=name) for label, name in enumerate(card.names)]
         contenders = Contenders.of(asked, looks.place)
         is_named = np.isin(np.arange(len(contenders.classes)), list(named))

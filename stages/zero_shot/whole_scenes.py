@@ -26,7 +26,7 @@ class WholeTile:
     tile: VoxelTile
     encoded: EncodedTile
     labels: np.ndarray
-    """(V,)"""
+    """(V,) positions among the classes that were asked for, or UNLABELLED, or HALO."""
 
 
 def whole_tiles(
