@@ -23,5 +23,6 @@ status=$?
 if [[ $stopping ]]; then
   wait
   scontrol requeue "$SLURM_JOB_ID"
+  status=75 # As any stopped command. That of `wait` depends on when the signal came.
 fi
 exit $status

@@ -1,7 +1,6 @@
 """The example scripts as they are, under stand-ins for Slurm that run each job at once."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -105,7 +104,7 @@ def test_a_warned_torchrun_job_waits_for_its_processes_and_then_requeues(shell):
     shell.stand_in("scancel", 'echo "$1" > signal')
     waiting = "kill -USR1 $PPID; until [[ -s signal ]]; do sleep 0.05; done"
     shell.stand_in("srun", f"{waiting}; sleep 0.2; echo saved >> scontrol.log")
-    shell(SCRIPTS / "torchrun.sbatch", expect=128 + signal.SIGUSR1)
+    shell(SCRIPTS / "torchrun.sbatch", expect=75)
     assert Path("signal").read_text() == "--signal=TERM\n"
     assert Path("scontrol.log").read_text().split()[:2] == ["saved", "requeue"]
 
