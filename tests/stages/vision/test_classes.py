@@ -94,6 +94,19 @@ def test_the_command_python_and_a_saved_model_agree(tiny_siglip):
     assert (api.load("names.e3dpc").predict("scan.ply").label == labels).all()
 
 
+def test_a_model_that_has_only_names_can_be_taught(sees_colors):
+    xyz, _, ids = room(5, density=60)
+    write_room(Path("scan.ply"), xyz, painted(ids))
+    clicked = xyz[ids == DEMO_IDS["floor"]][::100]
+    rows = (f"scan.ply,{x},{y},{z},floor\n" for x, y, z in clicked)
+    Path("clicks.csv").write_text("file,x,y,z,class\n" + "".join(rows))
+    api.from_classes("sofa").save("names.e3dpc")
+    e3dpc("teach", "--model", "names.e3dpc", "--points", "clicks.csv", "--out", "taught.e3dpc")
+    model = api.load("taught.e3dpc")
+    assert model.classes == {64: "sofa", 65: "floor"}
+    assert iou(model.predict("scan.ply").label == 65, ids == DEMO_IDS["floor"]) > 0.5
+
+
 def test_a_table_gives_its_ids_and_a_file_needs_only_classes():
     assert ModelCard.of_classes(read_classes("ScanNet")).ids[:3] == (1, 2, 3)
     Path("mine.yml").write_text("Classes: [hedge, {name: car, ids: [64]}]")
