@@ -20,6 +20,7 @@ from tests.helpers import (
     write_s3dis,
     write_scannet,
 )
+from tests.processes import Forked
 
 
 def test_the_benchmark_commands_work_as_typed():
@@ -44,8 +45,8 @@ def test_each_stage_runs_in_its_own_process_once_the_raw_data_is_gone(small_room
     shutil.rmtree(data)
     moved = Path("first").rename("moved")
     for stage in STAGES[1:]:
-        process = spawn(stage, "--workdir", moved)
-        assert process.wait() == 0, process.communicate()[1]
+        process = Forked(stage, "--workdir", moved)
+        assert process.wait() == 0, process.log
     assert weights(moved) == weights(workdir)
 
 

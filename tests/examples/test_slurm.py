@@ -84,11 +84,18 @@ def test_the_chain_builds_every_artifact(shell, small_rooms):
 
 def test_one_job_and_an_array_over_seeds(shell, workdir):
     shell("sbatch", SCRIPTS / "job.sbatch", "status", "--workdir", workdir)
-    shell("sbatch", "--array", "2-3", SCRIPTS / "seeds.sbatch", workdir)
-    for seed in (2, 3):
-        assert e3dpc("evaluate", "--workdir", f"run-seed{seed}", "--json").json["seed"] == seed
+    shell("sbatch", "--array", "2-2", SCRIPTS / "seeds.sbatch", workdir)
+    assert e3dpc("evaluate", "--workdir", "run-seed2", "--json").json["seed"] == 2
     assert "scenes" not in fingerprints(Path("run-seed2"))
-    assert fingerprints(Path("run-seed2"))["encoder"] != fingerprints(Path("run-seed3"))["encoder"]
+    assert fingerprints(Path("run-seed2"))["encoder"] != fingerprints(workdir)["encoder"]
+
+
+def test_each_task_of_an_array_has_its_own_seed_and_workdir(shell):
+    shell.stand_in("srun", 'echo "$*" >&2')
+    log = shell("sbatch", "--array", "2-3", SCRIPTS / "seeds.sbatch", "run/", "--force")
+    assert sorted(log.splitlines()) == [
+        f"e3dpc run --workdir run-seed{seed} --from run --seed {seed} --force" for seed in (2, 3)
+    ]
 
 
 @pytest.mark.parametrize("script", ["job.sbatch", "seeds.sbatch"])

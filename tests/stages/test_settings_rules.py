@@ -10,6 +10,17 @@ from tests.helpers import e3dpc, states, weights
 from tests.leakage import all_three, deleted, recoloured, relabelled, unchanged, weights_after
 
 
+@pytest.fixture
+def usual_weights(_small_run):
+    """The weights that some flags give on the unchanged rooms. Current stages are borrowed."""
+
+    def under(*flags):
+        e3dpc("run", "--workdir", "usual", "--from", _small_run, *flags)
+        return weights(_small_run) | weights(Path("usual"))
+
+    return under
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -18,15 +29,15 @@ from tests.leakage import all_three, deleted, recoloured, relabelled, unchanged,
         ["--setting", "names", "--set", "calibration.method=evidential"],
     ],
 )
-def test_inductive_settings_learn_nothing_from_other_points(small_rooms, flags):
-    expected = weights_after(unchanged, small_rooms, *flags)
+def test_inductive_settings_learn_nothing_from_other_points(small_rooms, usual_weights, flags):
+    expected = usual_weights(*flags)
     assert weights_after(all_three, small_rooms, *flags) == expected
     assert weights_after(deleted, small_rooms, *flags) == expected
 
 
-def test_transductive_uses_the_pool_but_not_its_labels(small_rooms):
+def test_transductive_uses_the_pool_but_not_its_labels(small_rooms, usual_weights):
     flags = ["--setting", "transductive", "--set", "synthesis.self_training_rounds=1"]
-    expected = weights_after(unchanged, small_rooms, *flags)
+    expected = usual_weights(*flags)
     assert weights_after(relabelled, small_rooms, *flags) == expected
     changed = weights_after(recoloured, small_rooms, *flags)
     assert changed["encoder"] == expected["encoder"]
@@ -41,9 +52,9 @@ def test_published_uses_unseen_labels_but_not_those_points_features(small_rooms)
     assert changed["decoder"] != expected["decoder"]
 
 
-def test_no_weight_depends_on_the_evaluation_scenes(small_rooms):
+def test_no_weight_depends_on_the_evaluation_scenes(small_rooms, usual_weights):
     flags = ["--setting", "transductive"]
-    expected = weights_after(unchanged, small_rooms, *flags, split="val")
+    expected = usual_weights(*flags)
     assert weights_after(all_three, small_rooms, *flags, split="val") == expected
 
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -13,18 +12,27 @@ from stages.storage.checkpoint import Checkpoint
 from tests.helpers import e3dpc, refused, sets, states
 
 # Rank 1 alone is signalled in the first pass, which a second pass resumes. A third is unbroken.
+# All three share one group, of which no thread may be left, since it could abort the exit.
 SCRIPT = """
-import os, signal, sys, torch
+import contextlib, os, signal, torch
 import torch.distributed as dist
+from pathlib import Path
+from stages.training.process_group import torchrun_group
+
+def gloo_threads():
+    return sum("gloo" in path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
+
+group = contextlib.ExitStack()
+group.enter_context(torchrun_group(torch.device("cpu")))
+destroy = dist.destroy_process_group
+dist.init_process_group = dist.destroy_process_group = lambda *_, **__: None
+
 from stages import train_encoder
 from stages.artifacts.workdir import Workdir
 from stages.runtime import stopping
 from stages.training import loop
 
 rank, train, descend = os.environ["RANK"], train_encoder.train, loop._descend
-dist.init_process_group("gloo")
-destroy = dist.destroy_process_group
-dist.init_process_group = dist.destroy_process_group = lambda *_, **__: None
 
 def recording(network, *rest):
     train(network, *rest)
@@ -45,7 +53,10 @@ loop._descend = descend
 for name in ("resumed", "unbroken"):
     with stopping.stopping_on_signals():
         train_encoder.train_encoder(Workdir(name))
-destroy()
+assert gloo_threads() or not Path("/proc").exists()
+dist.destroy_process_group = destroy
+group.close()
+assert not gloo_threads()
 """
 
 
@@ -91,25 +102,3 @@ def test_other_commands_refuse_torchrun(workdir, monkeypatch):
     for name, value in {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "RANK": "1"}.items():
         monkeypatch.setenv(name, value)
     assert "Only train-encoder" in refused("run", "--workdir", workdir)
-
-
-LEFT_THREADS = """
-from pathlib import Path
-import torch
-from stages.training.process_group import torchrun_group
-
-def count():
-    return sum("gloo" in path.read_text() for path in Path("/proc/self/task").glob("*/comm"))
-
-with torchrun_group(torch.device("cpu")):
-    torch.optim.SGD([torch.zeros(1)])
-    assert count()
-assert not count()
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
-def test_no_thread_of_the_group_is_left_to_abort_the_exit():
-    Path("left.py").write_text(LEFT_THREADS)
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
-    subprocess.run([*launch, "left.py"], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
