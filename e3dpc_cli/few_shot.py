@@ -102,6 +102,9 @@ def evaluate(
     repeats: Annotated[
         int, typer.Option(min=1, max=1000, metavar="N", help="Draws of the labels.")
     ] = 3,
+    self_train: Annotated[
+        bool, typer.Option("--self-train", help="Also learn from the unlabelled training shapes.")
+    ] = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -111,7 +114,7 @@ def evaluate(
     Examples:
       e3dpc few-shot evaluate --shots 8 --categories Airplane,Chair,Lamp,Table --json
       e3dpc few-shot evaluate --points 20,100 --split val
-      e3dpc few-shot evaluate --fraction 0.01
+      e3dpc few-shot evaluate --fraction 0.01 --self-train
     """
     from stages.few_shot.budget import Budget
 
@@ -126,7 +129,9 @@ def evaluate(
     from stages.few_shot_evaluate import few_shot_evaluate
 
     chosen = comma_list(categories)
-    metrics = few_shot_evaluate(workdir, budgets, chosen, split, repeats, shared.seed, force)
+    metrics = few_shot_evaluate(
+        workdir, budgets, chosen, split, repeats, shared.seed, force, self_train
+    )
     show_comparison(metrics, as_json)
 
 

@@ -1,13 +1,12 @@
 """Fine-tune from the pre-trained embedding and from scratch, on the same labels, and compare."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from stages.artifacts.checkpoints import load_curves
-from stages.artifacts.job import build
 from stages.artifacts.latest_trial import REPORTS_FOLDER, remember_trial
 from stages.artifacts.models import TRIAL_MODEL_FILE
 from stages.artifacts.workdir import Workdir
@@ -17,6 +16,7 @@ from stages.few_shot.budget import Budget
 from stages.model.model_file import read_model
 from stages.report.few_shot import few_shot_page
 from stages.runtime.device import pick_device
+from stages.runtime.errors import InputError
 from stages.runtime.progress import log
 from stages.runtime.sampling import evenly_spaced
 from stages.storage.files import digest, write_bytes, write_json
@@ -33,6 +33,7 @@ def few_shot_evaluate(
     repeats: int = 3,
     seed: int | None = None,
     force: bool = False,
+    self_train: bool = False,
 ) -> dict[str, Any]:
     """Run the trials of each budget, and return their metrics.
 
@@ -43,16 +44,18 @@ def few_shot_evaluate(
     workdir.require("few-shot pretrain")
     seed = workdir.settings.seed if seed is None else seed
     budgets, curve = sorted(set(budgets), key=lambda budget: budget.amount), []
+    for budget in budgets if self_train else ():
+        _require_unlabelled(study, budget)
     for budget in budgets:
         _warn_of_excess(study, budget)
+        first = Trial(budget, seed, 0, STARTS[0], self_train)
         folders: dict[str, list[Path]] = {start: [] for start in STARTS}
         for repeat, start in product(range(repeats), STARTS):
-            trial = Trial(budget, seed, repeat, start)
-            work = partial(study.run, trial)
-            folders[start].append(build(workdir, study.target(trial), work, force))
-        curve.append(summarise(budget, folders))
+            folders[start].append(study.build(replace(first, repeat=repeat, start=start), force))
+        curve.append(summarise(first, folders))
 
-    settings = workdir.settings.model_dump(mode="json", include={"seed", *SECTIONS})
+    sections = {"seed", *SECTIONS, *(["self_training"] if self_train else [])}
+    settings = workdir.settings.model_dump(mode="json", include=sections)
     asked = digest([study.name, [budget.name for budget in budgets], repeats, seed, settings])[:8]
     folder = workdir.path / REPORTS_FOLDER / f"{study.split}-{budgets[-1].name}-{asked}"
     metrics = {
@@ -61,7 +64,8 @@ def few_shot_evaluate(
         "shapes": {category: len(names) for category, names in study.scored.items()},
         "seed": seed,
         "repeats": repeats,
-        "protocol": budgets[0].protocol,
+        "protocol": first.protocol,
+        "self_train": self_train,
         "absent": len(study.index.absent.get(study.split, ())),
         "settings": settings,
         "removed": study.index.removed_counts,
@@ -71,8 +75,16 @@ def few_shot_evaluate(
     }
     write_json(folder / "metrics.json", metrics)
     write_bytes(folder / "report.html", _page(study, metrics, folders))
-    remember_trial(workdir, study.target(Trial(budgets[-1], seed, 0, "pretrained")))
+    remember_trial(workdir, study.target(first))
     return metrics
+
+
+def _require_unlabelled(study: Study, budget: Budget) -> None:
+    if all(budget.shape_count(len(names)) == len(names) for names in study.training.values()):
+        raise InputError(
+            f"--self-train learns from shapes without labels, and {budget} leaves none. Give it "
+            "with a smaller --shots or --fraction."
+        )
 
 
 def _warn_of_excess(study: Study, budget: Budget) -> None:

@@ -44,6 +44,7 @@ TINY_SHAPES = sets(
     "embedding={voxels: 60, widths: [24, 24], depths: [1, 1], feature_size: 24}",
     "pretrain={steps: 4, shapes_per_step: 4}",
     "finetune={steps: 4, shapes_per_step: 12}",
+    "self_training.steps=3",
 )
 
 
@@ -120,7 +121,8 @@ def write_room(path, xyz, color, ids=None, **more):
 
 
 def read_ply(path):
-    return PlyData.read(path, mmap=False)["vertex"].data
+    """Reads through a memory map, without which plyfile parses row by row."""
+    return np.array(PlyData.read(path)["vertex"].data)
 
 
 def xyz_of(vertices):

@@ -88,7 +88,8 @@ def test_sight_agrees_with_the_cpu(gpu, tiny_siglip, scan):
 def test_shapes_are_pretrained_and_fine_tuned(gpu, small_shapes):
     e3dpc("preprocess", "--dataset", small_shapes, "--workdir", "w", *TINY_SHAPES)
     gpu("few-shot", "pretrain", "--workdir", "w")
-    result = gpu("few-shot", "evaluate", "--workdir", "w", "--shots", 1, "--repeats", 1, "--json")
+    flags = ["--shots", 1, "--repeats", 1, "--self-train", "--json"]
+    result = gpu("few-shot", "evaluate", "--workdir", "w", *flags)
     assert result.json["pretrained"]["miou"]["mean"] > 0
 
 

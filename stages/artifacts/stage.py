@@ -123,7 +123,7 @@ def _calibrate(settings: Settings) -> Dependencies:
 
 def _few_shot_evaluate(settings: Settings) -> Dependencies:
     names = [list(parts) for parts in (settings.table.categories or {}).values()]
-    return _sections(settings, "finetune") | {"part names": names}
+    return _sections(settings, "finetune", "self_training") | {"part names": names}
 
 
 def _sight_labels(settings: Settings) -> list[Any]:

@@ -267,6 +267,19 @@ class FinetuneSettings(ShapeTraining):
     steps: PositiveInt = 300
     max_steps: PositiveInt = 1200
     """`steps` is for up to 32 labelled shapes. It grows with the root of their number to this."""
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 7e-4
     scratch_learning_rate: PositiveFloat = 5e-3
     """The learning rate from scratch, in place of `learning_rate`."""
+
+
+class SelfTrainingSettings(ShapeTraining):
+    """The further training of each trial under `--self-train`, on its own pseudo-labels."""
+
+    steps: PositiveInt = 1200
+    learning_rate: PositiveFloat = 2e-3
+    shapes_per_step: int = Field(2, ge=1, le=1024)
+    """The labelled shapes in one step."""
+    unlabelled_per_step: int = Field(6, ge=1, le=1024)
+    """The shapes with pseudo-labels in one step."""
+    shapes_per_category: PositiveInt = 600
+    """The most unlabelled shapes that are used."""

@@ -26,6 +26,7 @@ from stages.config.sections import (
     FinetuneSettings,
     InferenceSettings,
     PretrainSettings,
+    SelfTrainingSettings,
     SynthesisSettings,
     VectorSettings,
 )
@@ -86,6 +87,7 @@ class Settings(Strict):
     embedding: EmbeddingSettings = EmbeddingSettings()
     pretrain: PretrainSettings = PretrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
+    self_training: SelfTrainingSettings = SelfTrainingSettings()
     table: DatasetFile
     """A copy of the dataset file, so that a workdir outlives it. It cannot be set."""
 

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from stages.experiments.trials import read_scores
-from stages.few_shot.budget import Budget
+from stages.experiments.trials import Trial, read_scores
 from stages.metrics.part_iou import category_means, error_reduction, part_means
 from stages.metrics.wording import PART_MEANS
 
 
-def summarise(budget: Budget, folders: Mapping[str, Sequence[Path]]) -> dict[str, Any]:
-    """Return one budget's results, given the folders of each start's trials."""
+def summarise(trial: Trial, folders: Mapping[str, Sequence[Path]]) -> dict[str, Any]:
+    """Return one budget's results, given any of its trials and the folders of each start's."""
     trials = {start: list(map(read_scores, some)) for start, some in folders.items()}
     starts = {start: _over_draws(some, folders[start]) for start, some in trials.items()}
 
@@ -26,9 +25,10 @@ def summarise(budget: Budget, folders: Mapping[str, Sequence[Path]]) -> dict[str
         for category, scores in pretrained["categories"].items()
     }
     return {
-        "budget": str(budget),
-        budget.protocol: budget.amount,
+        "budget": trial.title,
+        trial.budget.protocol: trial.budget.amount,
         "labelled_shapes": len(first["labelled_shapes"]),
+        "unlabelled_shapes": first["unlabelled_shapes"] if trial.self_trains else 0,
         "steps": first["steps"],
         **starts,
         "error_reduction": reduction(pretrained, scratch) | {"categories": by_category},

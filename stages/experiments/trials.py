@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from stages.artifacts.checkpoints import load_checkpoint
-from stages.artifacts.job import Job
+from stages.artifacts.job import Job, build
 from stages.artifacts.models import TRIAL_MODEL_FILE
 from stages.artifacts.shape_index import ShapeIndex
 from stages.artifacts.stage import Target
@@ -18,6 +19,7 @@ from stages.artifacts.workdir import Workdir
 from stages.config.sections import FinetuneSettings
 from stages.few_shot.budget import Budget, LabelledShape
 from stages.few_shot.segmenter import Segmenter
+from stages.few_shot.self_training import UnlabelledShape, self_train
 from stages.metrics.part_iou import part_ious
 from stages.model.part_model import PartModel
 from stages.runtime.allocator import keep_freed_memory
@@ -25,15 +27,17 @@ from stages.runtime.device import pick_device
 from stages.runtime.errors import InputError
 from stages.runtime.progress import log, progress
 from stages.runtime.randomness import seeded
+from stages.runtime.sampling import evenly_spaced
 from stages.shapes.parts import Parts
 from stages.shapes.sample import Blend, Sample
 from stages.shapes.shape import normalised
+from stages.storage.checkpoint import Checkpoint
 from stages.storage.files import digest, write_json
 
 STAGE = "few-shot evaluate"
 STARTS = ("pretrained", "scratch")
+SELF_TRAINED = " + self-training"
 SCORES_FILE = "scores.json"
-SHAPES_AT_ONCE = 32
 BASE_SHAPES = 32
 """`finetune.steps` is for this many labelled shapes. More get more, by the root of their number."""
 
@@ -44,6 +48,16 @@ class Trial:
     seed: int
     repeat: int
     start: str
+    self_trains: bool = False
+    """If so, it goes on from the model of the same trial without that."""
+
+    @property
+    def protocol(self) -> str:
+        return self.budget.protocol + SELF_TRAINED * self.self_trains
+
+    @property
+    def title(self) -> str:
+        return f"{self.budget}{SELF_TRAINED * self.self_trains}"
 
     @property
     def draw_seed(self) -> int:
@@ -67,6 +81,7 @@ class Study:
             )
         self.training = {category: training[category] for category in self.scored}
         self._labelled: dict[tuple[Budget, int], dict[str, LabelledShape]] = {}
+        self._sampled: dict[str, UnlabelledShape] = {}
 
     @property
     def name(self) -> str:
@@ -78,29 +93,75 @@ class Study:
 
     def target(self, trial: Trial) -> Target:
         draw = f"{trial.budget.name}-seed{trial.seed}-draw{trial.repeat + 1}"
-        return Target(STAGE, trial=f"{self.name}/{draw}-{trial.start}")
+        further = "-self-trained" * trial.self_trains
+        return Target(STAGE, trial=f"{self.name}/{draw}-{trial.start}{further}")
 
-    def run(self, trial: Trial, job: Job) -> None:
-        settings, device = job.settings, pick_device(job.workdir.device)
-        keep_freed_memory(of_any_size=True)
-        log.info("%s, draw %d, %s", trial.budget, trial.repeat + 1, trial.start)
-        shapes = self._draw(trial)
+    def build(self, trial: Trial, force: bool) -> Path:
+        """Run a trial unless it is current, and return its folder."""
+        work = partial(self._fine_tune, trial)
+        if trial.self_trains:
+            work = partial(
+                self._self_train, trial, self.build(replace(trial, self_trains=False), force)
+            )
+        return build(self.workdir, self.target(trial), work, force)
+
+    def _fine_tune(self, trial: Trial, job: Job) -> None:
+        settings, device = job.settings, self._begin(trial)
+        shapes = list(self._draw(trial).values())
         options = training_options(settings.finetune, len(shapes), trial.start)
         seeded(trial.draw_seed)
         segmenter = Segmenter(settings.embedding, self.parts).to(device)
         if trial.start == "pretrained":
             weights = load_checkpoint(job.workdir, "few-shot pretrain").tensors
             segmenter.embedding.load_state_dict(weights)
-        segmenter.fit(list(shapes.values()), options, trial.draw_seed, job.training_folders)
-        setting = f"{trial.budget}, {trial.start}"
-        model = PartModel.of(segmenter, settings.table.name, setting, trial.seed)
+        sources = [(shapes, options.shapes_per_step)]
+        segmenter.fit(sources, options, trial.draw_seed, "finetune", job.training_folders)
+        self._finish(trial, job, segmenter, {"steps": options.steps})
+
+    def _self_train(self, trial: Trial, fine_tuned: Path, job: Job) -> None:
+        path, options = fine_tuned / TRIAL_MODEL_FILE, job.settings.self_training
+        segmenter = PartModel.restore(Checkpoint.load(path), path, self._begin(trial)).segmenter
+        labelled = self._draw(trial)
+        others = self._unlabelled(trial)
+        self_train(
+            segmenter,
+            list(labelled.values()),
+            others,
+            options,
+            trial.draw_seed,
+            job.training_folders,
+        )
+        steps = read_scores(fine_tuned)["steps"] + options.steps
+        self._finish(trial, job, segmenter, {"steps": steps, "unlabelled_shapes": len(others)})
+
+    def _begin(self, trial: Trial) -> torch.device:
+        keep_freed_memory(of_any_size=True)
+        log.info("%s, draw %d, %s", trial.title, trial.repeat + 1, trial.start)
+        return pick_device(self.workdir.device)
+
+    def _finish(self, trial: Trial, job: Job, segmenter: Segmenter, facts: dict[str, Any]) -> None:
+        setting, shapes = f"{trial.title}, {trial.start}", self._draw(trial)
+        model = PartModel.of(segmenter, job.settings.table.name, setting, trial.seed)
         model.checkpoint().save(job.out / TRIAL_MODEL_FILE)
-        facts = {
-            "steps": options.steps,
+        labels = {
             "labelled_shapes": list(shapes),
             "labelled_points": sum(int(shape.counts.sum()) for shape in shapes.values()),
         }
-        write_json(job.out / SCORES_FILE, facts | self._score(segmenter))
+        write_json(job.out / SCORES_FILE, facts | labels | self._score(segmenter))
+
+    def _unlabelled(self, trial: Trial) -> list[UnlabelledShape]:
+        """Return training shapes that the trial has no labels of. Only their points are read."""
+        labelled, limit = self._draw(trial), self.workdir.settings.self_training.shapes_per_category
+        others = (
+            [name for name in some if name not in labelled] for some in self.training.values()
+        )
+        names = [name for some in others for name in evenly_spaced(some, limit)]
+        new = [name for name in names if name not in self._sampled]
+        with progress("unlabelled shapes", len(new)) as advance:
+            for name, shape in self.index.read(new):
+                self._sampled[name] = Sample.of(normalised(shape.xyz), self._voxels), shape.category
+                advance()
+        return [self._sampled[name] for name in names]
 
     def _draw(self, trial: Trial) -> dict[str, LabelledShape]:
         budget, seed = key = trial.budget, trial.draw_seed
@@ -133,16 +194,14 @@ class Study:
         """Score every point of each held-out shape, given its category."""
         ious: dict[str, list[list[float]]] = {category: [] for category in self.scored}
         guessed = 0
-        for start in range(0, len(self._held_out), SHAPES_AT_ONCE):
-            shapes = self._held_out[start : start + SHAPES_AT_ONCE]
-            outputs = segmenter.logits([sample for sample, *_ in shapes])
-            for (_, blend, category, truth), (logits, guess) in zip(shapes, outputs, strict=True):
-                labels = self.parts.labels[category]
-                probabilities = blend.of(segmenter.probabilities(logits, category))
-                ious[category].append(
-                    part_ious(truth, labels.start + probabilities.argmax(1), labels)
-                )
-                guessed += segmenter.categories[guess.argmax()] == category
+        outputs = segmenter.logits([sample for sample, *_ in self._held_out])
+        for (_, blend, category, truth), (logits, guess) in zip(
+            self._held_out, outputs, strict=True
+        ):
+            labels = self.parts.labels[category]
+            probabilities = blend.of(segmenter.probabilities(logits, category))
+            ious[category].append(part_ious(truth, labels.start + probabilities.argmax(1), labels))
+            guessed += segmenter.categories[guess.argmax()] == category
         return {"category_accuracy": guessed / len(self._held_out), "ious": ious}
 
 

@@ -1,6 +1,6 @@
 """The embedding under a part head: fine-tuning it, and labelling shapes with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 from torch import Tensor, nn
 
-from stages.config.sections import EmbeddingSettings, FinetuneSettings
+from stages.config.sections import EmbeddingSettings, ShapeTraining
 from stages.encoders.pyramid_network import Pyramid
 from stages.few_shot.budget import LabelledShape
 from stages.few_shot.embedding import drawing_probabilities, make_embedding
@@ -25,6 +25,7 @@ SMOOTHING = 0.1
 SPECK_OF_PART, SPECK_OF_SHAPE = 0.25, 0.03
 """A predicted part is a speck if it is below both these shares: of its usual size, and of all."""
 OTHER_CATEGORY = -1e4
+SHAPES_AT_ONCE = 32
 
 
 class Segmenter(nn.Module):
@@ -59,20 +60,23 @@ class Segmenter(nn.Module):
 
     def fit(
         self,
-        shapes: Sequence[LabelledShape],
-        options: FinetuneSettings,
+        sources: Sequence[tuple[Sequence[LabelledShape], int]],
+        options: ShapeTraining,
         seed: int,
+        name: str,
         folders: TrainingFolders | None,
     ) -> None:
-        device, probabilities = (
-            self.embedding.device,
-            drawing_probabilities([s.category for s in shapes]),
-        )
-        self._note_usual_shares(shapes)
+        """Train on lists of shapes, each given with how many of it a step takes. The first has the
+        true labels. `name` is the section of the settings that `options` are."""
+        device = self.embedding.device
+        odds = [drawing_probabilities([s.category for s in shapes]) for shapes, _ in sources]
+        self._note_usual_shares(sources[0][0])
 
         def draw(rng: np.random.Generator) -> Any:
             batch = [
-                shapes[n] for n in rng.choice(len(shapes), options.shapes_per_step, p=probabilities)
+                shapes[number]
+                for (shapes, count), probabilities in zip(sources, odds, strict=True)
+                for number in rng.choice(len(shapes), count, p=probabilities)
             ]
             pyramid = self.embedding.prepare([s.sample.varied(options.warp, rng) for s in batch])
             categories = np.array([self.categories.index(shape.category) for shape in batch])
@@ -95,7 +99,7 @@ class Segmenter(nn.Module):
                 "category": nn.functional.cross_entropy(guesses, categories),
             }
 
-        train(self, losses, options, seed, "finetune", folders, draw)
+        train(self, losses, options, seed, name, folders, draw)
 
     def _targets(self, shape: LabelledShape) -> tuple[np.ndarray, np.ndarray]:
         """Return the category's (P,) labels and its labelled voxels' (L, P) weights, padded to the
@@ -117,13 +121,17 @@ class Segmenter(nn.Module):
                 self.usual_shares[labels.start : labels.stop] = torch.from_numpy(usual)
                 self.known[number] = True
 
-    @torch.no_grad()
-    def logits(self, samples: Sequence[Sample]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return each shape's (V, parts) logits and its (categories,) probabilities."""
-        sizes = [len(sample) for sample in samples]
-        logits, guesses = self.eval()(self.embedding.prepare([s.plain() for s in samples]), sizes)
-        pieces = (piece.numpy() for piece in logits.cpu().split(sizes))
-        return list(zip(pieces, guesses.softmax(1).cpu().numpy(), strict=True))
+    def logits(self, samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each shape's (V, parts) logits and its (categories,) probabilities."""
+        for start in range(0, len(samples), SHAPES_AT_ONCE):
+            some = samples[start : start + SHAPES_AT_ONCE]
+            sizes = [len(sample) for sample in some]
+            with torch.no_grad():
+                logits, guesses = self.eval()(
+                    self.embedding.prepare([s.plain() for s in some]), sizes
+                )
+            pieces = (piece.numpy() for piece in logits.cpu().split(sizes))
+            yield from zip(pieces, guesses.softmax(1).cpu().numpy(), strict=True)
 
     def probabilities(self, logits: np.ndarray, category: str) -> np.ndarray:
         """Return the (V, the category's parts) probabilities from (V, parts) logits.

@@ -63,7 +63,7 @@ def few_shot_page(
         labelling, title = Labelling(card, predictions["pretrained"]), f"{shape.category} {name}"
         scenes.append(scene_view(title, cloud, labelling, np.searchsorted(ids, truth)))
     charts = {
-        "budgets": figures.budget_curve(metrics["curve"], metrics["protocol"]),
+        "budgets": figures.budget_curve(metrics["curve"]),
         "categories": figures.by_category(metrics),
     } | {f"curve-{name}": figures.training_curve(points) for name, points in curves.items()}
     values = {"metrics": metrics, "gallery": gallery, "size": PICTURE_SIZE}

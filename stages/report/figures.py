@@ -157,7 +157,8 @@ def _spreads(spreads: list[dict[str, float]]) -> dict[str, Any]:
     return {"y": [100 * spread["mean"] for spread in spreads], "error_y": deviations}
 
 
-def budget_curve(curve: list[dict[str, Any]], protocol: str) -> go.Figure:
+def budget_curve(curve: list[dict[str, Any]]) -> go.Figure:
+    (protocol,) = BUDGET_AXES.keys() & curve[0].keys()
     amounts = [entry[protocol] for entry in curve]
     traces = [
         go.Scatter(

@@ -1,6 +1,6 @@
 """A shape as a few hundred voxels: all that the network sees of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ USUAL_POINTS = 2700
 FIRST_SIZE = 1 / 32
 LEAST_SIZE = 1 / 512
 BLENDED_VOXELS = 3
+MIRROR = np.array([1, 1, -1], np.float32)
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class Sample:
 
     def plain(self) -> Voxels:
         return self._voxels(self.xyz, self.normals, np.zeros(3))
+
+    def mirrored(self) -> "Sample":
+        """Return the same voxels with left and right swapped."""
+        return replace(self, xyz=self.xyz * MIRROR, normals=self.normals * MIRROR)
 
     def varied(self, warp: float, rng: np.random.Generator) -> Voxels:
         """Return it mirrored, tapered, bent and stretched, but never turned: place says much of a

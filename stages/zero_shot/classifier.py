@@ -35,11 +35,6 @@ class StandardisedMLP(nn.Module):
         self.register_buffer("spread", torch.ones(columns))
         self.layers = mlp([columns, *options.hidden, outputs], options.leaky)
 
-    @property
-    def standardises(self) -> bool:
-        """Whether it was fitted under the setting `standardise`."""
-        return bool((self.spread != 1).any())
-
     def standardise_on(self, features: np.ndarray) -> None:
         self.mean.copy_(torch.from_numpy(features.mean(axis=0, dtype=np.float64)))
         self.spread.copy_(torch.from_numpy(features.std(axis=0, dtype=np.float64) + 0.05))

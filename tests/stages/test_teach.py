@@ -3,21 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from plyfile import PlyData
 from scipy.spatial import KDTree
 
 import e3dpc as api
-from tests.helpers import DEMO_IDS, e3dpc, painted, refused, room, write_room, xyz_of
+from tests.helpers import DEMO_IDS, e3dpc, painted, read_ply, refused, room, write_room, xyz_of
 
 METHODS = {
     "default": [],
     "evidential": ["--set", "calibration={method: evidential, segments: false}"],
 }
-
-
-def vertices_of(path):
-    """Reads through a memory map, without which plyfile parses row by row."""
-    return np.array(PlyData.read(path)["vertex"].data)
 
 
 @pytest.fixture
@@ -28,7 +22,7 @@ def clicks(rooms):
     def write(id_, name):
         lines = ["file,x,y,z,class"]
         for path in sorted(Path("site/scans").iterdir()):
-            vertices = vertices_of(path)
+            vertices = read_ply(path)
             for x, y, z in xyz_of(vertices[vertices["class"] == id_])[::150]:
                 lines.append(f"scans/{path.name},{x:.3f},{y:.3f},{z:.3f},{name}")
         Path("site/clicks.csv").write_text("\n".join(lines))
@@ -46,7 +40,7 @@ def teach(model, out, expect=0):
 def test_teaching_adds_a_class_and_can_be_repeated(model, rooms, clicks):
     def labelled(path):
         e3dpc("predict", rooms.parent / "val", "--model", path, "--out", "out")
-        return np.concatenate([vertices_of(file) for file in sorted(Path("out").iterdir())])
+        return np.concatenate([read_ply(file) for file in sorted(Path("out").iterdir())])
 
     original = model.read_bytes()
     clicks(9, "couch")
@@ -143,8 +137,8 @@ def test_from_nothing_clicks_label_another_room_in_the_same_unit():
     result = e3dpc("predict", "a.ply", "b.ply", "--model", "m.e3dpc", "--out", "out", "--json")
     assert result.json["setting"] == "clicks"
     model = api.load("m.e3dpc")
-    assert (named(model, vertices_of("out/a.ply")["label"]) == ids).mean() > 0.85
-    assert (named(model, vertices_of("out/b.ply")["label"]) == truth).mean() > 0.7
+    assert (named(model, read_ply("out/a.ply")["label"]) == ids).mean() > 0.85
+    assert (named(model, read_ply("out/b.ply")["label"]) == truth).mean() > 0.7
     assert "--units" in refused("teach", "--points", "c.csv", "--out", "wrong.e3dpc")
 
 

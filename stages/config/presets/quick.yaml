@@ -7,3 +7,4 @@ all:
   calibration: {steps: 200}
   pretrain: {steps: 200, shapes_per_category: 50}
   finetune: {steps: 50, max_steps: 100}
+  self_training: {steps: 100, shapes_per_category: 50}

@@ -17,7 +17,8 @@ from stages.few_shot.segmenter import Segmenter
 from stages.shapes.parts import Parts
 from stages.shapes.shape import Shape
 from stages.shapes.twins import TwinFinder
-from tests.helpers import TINY_SHAPES, e3dpc
+from stages.storage.checkpoint import Checkpoint
+from tests.helpers import TINY_SHAPES, e3dpc, refused
 
 
 @pytest.fixture
@@ -60,8 +61,9 @@ def test_unlabelled_points_give_no_supervision(data):
     assert not set(tuned) & set(before)
 
 
-def test_only_the_drawn_shapes_labels_count_and_both_starts_get_the_same(data):
-    before, result = run(data, "before", "--shots", 2)
+@pytest.mark.parametrize("more", [[], ["--self-train"]])
+def test_only_the_drawn_shapes_labels_count_and_both_starts_get_the_same(data, more):
+    before, result = run(data, "before", "--shots", 2, *more)
     pretrained, scratch = (scores_of(result, start) for start in ("pretrained", "scratch"))
     drawn = scratch["labelled_shapes"]
     assert (pretrained["labelled_shapes"], pretrained["steps"]) == (drawn, scratch["steps"])
@@ -73,7 +75,32 @@ def test_only_the_drawn_shapes_labels_count_and_both_starts_get_the_same(data):
             relabel(path, slice(None))
     for path in data.glob("*/points/*-test-*.pts"):
         np.savetxt(path, np.loadtxt(path) * [1, 2, 1])
-    assert run(data, "after", "--shots", 2)[0] == before
+    assert run(data, "after", "--shots", 2, *more)[0] == before
+
+
+def test_self_training_is_a_protocol_of_its_own_and_learns_from_the_other_shapes(shape_workdir):
+    def evaluated(*flags):
+        command = ["few-shot", "evaluate", "--workdir", shape_workdir, "--repeats", 1, "--json"]
+        result = e3dpc(*command, "--shots", 1, *flags).json
+        paths = (Path(result[s]["trials"][0], "model.e3dpc") for s in ("pretrained", "scratch"))
+        return result, [Checkpoint.load(path).tensors["part_head.weight"] for path in paths]
+
+    (plain, before), (further, after) = evaluated(), evaluated("--self-train")
+    assert (plain["protocol"], further["protocol"]) == ("shots", "shots + self-training")
+    assert (plain["unlabelled_shapes"], further["unlabelled_shapes"]) == (0, 9)
+    assert plain["report"] != further["report"]
+    assert "self-training" in Path(further["report"]).read_text()
+    assert not any(map(torch.equal, before, after))
+    fewer = evaluated("--self-train", "--set", "self_training.shapes_per_category=1")
+    assert fewer[0]["unlabelled_shapes"] == 3
+    assert not any(map(torch.equal, after, fewer[1]))
+
+
+@pytest.mark.parametrize("budget", [["--points", 5], ["--fraction", "0.5,1"]])
+def test_self_training_without_unlabelled_shapes_is_refused_at_once(shape_workdir, budget):
+    command = ["few-shot", "evaluate", "--workdir", shape_workdir, *budget, "--self-train"]
+    assert "leaves none" in refused(*command)
+    assert not (shape_workdir / "trials").exists()
 
 
 def test_a_test_shape_never_trains_under_any_name(data):
