@@ -270,16 +270,25 @@ class FinetuneSettings(ShapeTraining):
     learning_rate: PositiveFloat = 7e-4
     scratch_learning_rate: PositiveFloat = 5e-3
     """The learning rate from scratch, in place of `learning_rate`."""
+    resolutions: tuple[Annotated[float, Field(ge=0.25, le=4)], ...] = Field(
+        (1.0,), min_length=1, max_length=16
+    )
+    """A shape is labelled once for each of these multiples of `embedding.voxels`, and its points
+    take the mean. The `default` preset has 0.75, 1 and 1.5."""
 
 
 class SelfTrainingSettings(ShapeTraining):
     """The further training of each trial under `--self-train`, on its own pseudo-labels."""
 
-    steps: PositiveInt = 1200
-    learning_rate: PositiveFloat = 2e-3
+    steps: PositiveInt = 1000
+    learning_rate: PositiveFloat = 7e-4
     shapes_per_step: int = Field(2, ge=1, le=1024)
     """The labelled shapes in one step."""
     unlabelled_per_step: int = Field(6, ge=1, le=1024)
     """The shapes with pseudo-labels in one step."""
-    shapes_per_category: PositiveInt = 600
-    """The most unlabelled shapes that are used."""
+    shapes_per_category: PositiveInt = 400
+    """The most unlabelled shapes that get pseudo-labels."""
+    views: int = Field(4, ge=1, le=64)
+    """How many warps of a shape vote on its pseudo-labels."""
+    kept_share: float = Field(0.5, gt=0, le=1)
+    """The share of each category's shapes, from the surest down, that are learnt from."""

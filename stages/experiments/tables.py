@@ -7,12 +7,14 @@ from typing import Any
 import yaml
 from pydantic import Field
 
-from stages.config.layers import Request, merge, parse_assignments, preset_layer
+from stages.config.layers import Layer, Request, merge, parse_assignments, preset_layer
+from stages.config.sections import Training
 from stages.config.settings import Settings
 from stages.config.strict import Strict
 from stages.runtime.errors import unknown
 
 PAPER_EPOCHS = 30
+SCHEDULE = {*Training.model_fields, "batch_size"}
 
 
 class Row(Strict):
@@ -22,12 +24,13 @@ class Row(Strict):
     epochs: int = PAPER_EPOCHS
     published: dict[str, list[float]] = Field(default_factory=dict)
 
-    def overrides(self, base: Settings) -> dict[str, Any]:
-        if self.epochs == PAPER_EPOCHS:
-            return self.set
-        steps = {"decoder": base.decoder.steps, "classifier": base.classifier.steps}
-        shorter = {k: {"steps": max(n * self.epochs // PAPER_EPOCHS, 1)} for k, n in steps.items()}
-        return merge(self.set, shorter)
+    def overrides(self, base: Settings, method: Layer) -> Layer:
+        """Return the row's settings over those of its table's method."""
+        layer = merge(method, self.set)
+        for name in ("decoder", "classifier") if self.epochs != PAPER_EPOCHS else ():
+            steps = layer.get(name, {}).get("steps", getattr(base, name).steps)
+            layer = merge(layer, {name: {"steps": max(steps * self.epochs // PAPER_EPOCHS, 1)}})
+        return layer
 
 
 class Table(Strict):
@@ -42,10 +45,14 @@ class Table(Strict):
     def request(self, row: Row, base: Settings, seed: int) -> Request:
         """Return the settings of one row.
 
-        The table's method wins over the workdir's settings, or the rows' names would lie.
+        The table's method wins over the workdir's settings, or the rows' names would lie. Only
+        what the workdir has changed of a schedule stays.
         """
         method = preset_layer(self.method, base.dataset) if self.method else {}
-        return Request(overrides=merge(method, row.overrides(base)) | {"seed": seed})
+        for name in method.keys() & {"decoder", "classifier", "calibration"}:
+            changed = getattr(base, name).model_dump(include=SCHEDULE, exclude_defaults=True)
+            method[name] = method[name] | changed
+        return Request(overrides=row.overrides(base, method) | {"seed": seed})
 
     @property
     def all_rows(self) -> list[Row]:

@@ -31,6 +31,23 @@ per-class:
   per_class: true
   rows: *main
 
+differences:
+  title: Following the authors' code, one step at a time
+  method: paper-method
+  rows:
+    - name: All four differences
+      set:
+        features: last
+        decoder: {<<: &quick {train_offset: true, learning_rate: 1.0e-3, schedule: trapezoid}, real_features: all}
+        <<: &adam
+          classifier: {optimizer: adam, steps: 600, batch_size: 512, learning_rate: 6.0e-3, weight_decay: 0.05, schedule: trapezoid}
+          calibration: {optimizer: adam, learning_rate: 6.0e-3, weight_decay: 0, schedule: trapezoid}
+    - {name: Real features from clean crops, set: {features: last, decoder: *quick, <<: *adam}}
+    - {name: The encoder's first layer, set: {decoder: *quick, <<: *adam}}
+    - {name: The code's optimisers, set: {decoder: {train_offset: true}}}
+    - {name: An untrained v}
+    - {name: "12,000 steps of the decoder", set: {decoder: {steps: 12000}}}
+
 components:
   title: Semantic tuning and uncertainty
   method: paper-method

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,15 @@ class Trial:
     def draw_seed(self) -> int:
         """The seed of the draw, which gives both starts the same labels in the same batches."""
         return int(np.random.default_rng([self.seed, self.repeat]).integers(2**32))
+
+
+@dataclass(frozen=True)
+class HeldOutShape:
+    samples: list[Sample]
+    blends: list[Blend]
+    category: str
+    parts: np.ndarray
+    """(N,) the true labels."""
 
 
 class Study:
@@ -141,7 +151,13 @@ class Study:
 
     def _finish(self, trial: Trial, job: Job, segmenter: Segmenter, facts: dict[str, Any]) -> None:
         setting, shapes = f"{trial.title}, {trial.start}", self._draw(trial)
-        model = PartModel.of(segmenter, job.settings.table.name, setting, trial.seed)
+        model = PartModel.of(
+            segmenter,
+            job.settings.finetune.resolutions,
+            job.settings.table.name,
+            setting,
+            trial.seed,
+        )
         model.checkpoint().save(job.out / TRIAL_MODEL_FILE)
         labels = {
             "labelled_shapes": list(shapes),
@@ -181,27 +197,32 @@ class Study:
         return self.workdir.settings.embedding.voxels
 
     @cached_property
-    def _held_out(self) -> list[tuple[Sample, Blend, str, np.ndarray]]:
+    def _held_out(self) -> list[HeldOutShape]:
         names, shapes = [name for some in self.scored.values() for name in some], []
         with progress(self.split, len(names)) as advance:
             for _, shape in self.index.read(names):
-                sample = Sample.of(xyz := normalised(shape.xyz), self._voxels)
-                shapes.append((sample, sample.blend(xyz), shape.category, np.asarray(shape.parts)))
+                xyz = normalised(shape.xyz)
+                samples = Sample.at_each(
+                    xyz, self._voxels, self.workdir.settings.finetune.resolutions
+                )
+                blends = [sample.blend(xyz) for sample in samples]
+                shapes.append(
+                    HeldOutShape(samples, blends, shape.category, np.asarray(shape.parts))
+                )
                 advance()
         return shapes
 
     def _score(self, segmenter: Segmenter) -> dict[str, Any]:
         """Score every point of each held-out shape, given its category."""
         ious: dict[str, list[list[float]]] = {category: [] for category in self.scored}
+        outputs = segmenter.logits(s.plain() for shape in self._held_out for s in shape.samples)
         guessed = 0
-        outputs = segmenter.logits([sample for sample, *_ in self._held_out])
-        for (_, blend, category, truth), (logits, guess) in zip(
-            self._held_out, outputs, strict=True
-        ):
-            labels = self.parts.labels[category]
-            probabilities = blend.of(segmenter.probabilities(logits, category))
-            ious[category].append(part_ious(truth, labels.start + probabilities.argmax(1), labels))
-            guessed += segmenter.categories[guess.argmax()] == category
+        for shape in self._held_out:
+            logits, guesses = zip(*islice(outputs, len(shape.samples)), strict=True)
+            labels = self.parts.labels[shape.category]
+            found = segmenter.of_points(logits, shape.blends, shape.category).argmax(axis=1)
+            ious[shape.category].append(part_ious(shape.parts, labels.start + found, labels))
+            guessed += segmenter.categories[np.sum(guesses, axis=0).argmax()] == shape.category
         return {"category_accuracy": guessed / len(self._held_out), "ious": ious}
 
 

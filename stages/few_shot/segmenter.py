@@ -1,7 +1,7 @@
 """The embedding under a part head: fine-tuning it, and labelling shapes with it."""
 
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from stages.config.sections import EmbeddingSettings, ShapeTraining
 from stages.encoders.pyramid_network import Pyramid
 from stages.few_shot.budget import LabelledShape
 from stages.few_shot.embedding import drawing_probabilities, make_embedding
+from stages.geometry.voxels import Voxels
 from stages.runtime.device import mixed_precision, to_device
 from stages.shapes.parts import Parts
-from stages.shapes.sample import Sample
+from stages.shapes.sample import Blend
 from stages.training.folders import TrainingFolders
 from stages.training.loop import train
 
@@ -121,15 +122,13 @@ class Segmenter(nn.Module):
                 self.usual_shares[labels.start : labels.stop] = torch.from_numpy(usual)
                 self.known[number] = True
 
-    def logits(self, samples: Sequence[Sample]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def logits(self, views: Iterable[Voxels]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each shape's (V, parts) logits and its (categories,) probabilities."""
-        for start in range(0, len(samples), SHAPES_AT_ONCE):
-            some = samples[start : start + SHAPES_AT_ONCE]
-            sizes = [len(sample) for sample in some]
+        views = iter(views)
+        while some := list(islice(views, SHAPES_AT_ONCE)):
+            sizes = list(map(len, some))
             with torch.no_grad():
-                logits, guesses = self.eval()(
-                    self.embedding.prepare([s.plain() for s in some]), sizes
-                )
+                logits, guesses = self.eval()(self.embedding.prepare(some), sizes)
             pieces = (piece.numpy() for piece in logits.cpu().split(sizes))
             yield from zip(pieces, guesses.softmax(1).cpu().numpy(), strict=True)
 
@@ -144,3 +143,12 @@ class Segmenter(nn.Module):
         shares = np.bincount(logits.argmax(axis=1), minlength=len(usual)) / len(logits)
         kept = (shares >= np.minimum(SPECK_OF_PART * usual, SPECK_OF_SHAPE)) & (usual > 0)
         return softmax(logits + OTHER_CATEGORY * ~kept, axis=1)
+
+    def of_points(
+        self, logits: Sequence[np.ndarray], blends: Sequence[Blend], category: str
+    ) -> np.ndarray:
+        """Return the (N, the category's parts) mean probabilities over a shape's samples."""
+        pairs = zip(logits, blends, strict=True)
+        return np.mean(
+            [blend.of(self.probabilities(own, category)) for own, blend in pairs], axis=0
+        )

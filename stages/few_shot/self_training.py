@@ -1,14 +1,22 @@
 """Self-training: a fine-tuned segmenter labels other shapes, and then learns from warps of them."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import nlargest
+from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
 from stages.config.sections import SelfTrainingSettings
 from stages.few_shot.budget import LabelledShape
 from stages.few_shot.segmenter import Segmenter
+from stages.runtime.progress import progress
 from stages.shapes.sample import Sample
 from stages.training.folders import TrainingFolders
+
+VOTING_WARP = 0.1
 
 UnlabelledShape = tuple[Sample, str]
 """A shape's voxels and its category."""
@@ -22,18 +30,34 @@ def self_train(
     seed: int,
     folders: TrainingFolders | None,
 ) -> None:
-    guessed = list(pseudo_labelled(segmenter, unlabelled))
+    guessed = pseudo_labelled(segmenter, unlabelled, options, np.random.default_rng(seed))
     sources = [(labelled, options.shapes_per_step), (guessed, options.unlabelled_per_step)]
     segmenter.fit(sources, options, seed, "self_training", folders)
 
 
 def pseudo_labelled(
-    segmenter: Segmenter, shapes: Sequence[UnlabelledShape]
-) -> Iterator[LabelledShape]:
-    """Yield the shapes with the labels that they and their mirror images get together."""
-    plain = segmenter.logits([sample for sample, _ in shapes])
-    mirrored = segmenter.logits([sample.mirrored() for sample, _ in shapes])
-    for (sample, category), (one, _), (other, _) in zip(shapes, plain, mirrored, strict=True):
-        probabilities = segmenter.probabilities((one + other) / 2, category)
-        parts = np.eye(probabilities.shape[1], dtype=np.float32)
-        yield LabelledShape(sample, category, parts[probabilities.argmax(axis=1)])
+    segmenter: Segmenter,
+    shapes: Sequence[UnlabelledShape],
+    options: SelfTrainingSettings,
+    rng: np.random.Generator,
+) -> list[LabelledShape]:
+    """Return each category's surest shapes, with the labels that several warps of them agree on.
+
+    Both are needed: from all its plain labels, a network only learns to repeat itself.
+    """
+    warps = (sample.varied(VOTING_WARP, rng) for sample, _ in shapes for _ in range(options.views))
+    outputs = segmenter.logits(warps)
+    guesses = defaultdict(list)
+    with progress("pseudo-labels", len(shapes)) as advance:
+        for sample, category in shapes:
+            mean = np.mean([logits for logits, _ in islice(outputs, options.views)], axis=0)
+            probabilities = segmenter.probabilities(mean, category)
+            counts = np.eye(probabilities.shape[1], dtype=np.float32)[probabilities.argmax(axis=1)]
+            confidence = probabilities.max(axis=1).mean()
+            guesses[category].append((confidence, LabelledShape(sample, category, counts)))
+            advance()
+    return [
+        shape
+        for own in guesses.values()
+        for _, shape in nlargest(math.ceil(options.kept_share * len(own)), own, key=itemgetter(0))
+    ]

@@ -37,13 +37,22 @@ NOT_OF_SCENES = "This model segments parts of shapes. Only scenes' models are ta
 class PartModel:
     card: ModelCard
     segmenter: Segmenter
+    resolutions: Sequence[float]
+    """The multiples of the segmenter's voxels at which a shape is labelled."""
     category: str | None = None
     """Without one, the model guesses each shape's."""
     front: str = "+x"
     """The axis of its file that a shape faces."""
 
     @classmethod
-    def of(cls, segmenter: Segmenter, dataset: str, setting: str, seed: int) -> "PartModel":
+    def of(
+        cls,
+        segmenter: Segmenter,
+        resolutions: Sequence[float],
+        dataset: str,
+        setting: str,
+        seed: int,
+    ) -> "PartModel":
         """Return the model whose classes are the parts of the segmenter's known categories."""
         parts = segmenter.parts
         ids = tuple(label for name in segmenter.known_categories for label in parts.labels[name])
@@ -56,7 +65,7 @@ class PartModel:
             seen_count=len(ids),
             taken_ids=ids,
         )
-        return cls(card, segmenter)
+        return cls(card, segmenter, resolutions)
 
     @property
     def voxel_size(self) -> None:
@@ -86,16 +95,16 @@ class PartModel:
         if not len(rows := np.flatnonzero(cloud.finite())):
             return CloudPrediction(predictions)
         xyz = normalised(cloud.xyz[rows] @ self._rotation(cloud))
-        sample = Sample.of(xyz, self.segmenter.size.voxels)
-        ((logits, guesses),) = self.segmenter.logits([sample])
-        category = self.category or self.segmenter.categories[guesses.argmax()]
+        samples = Sample.at_each(xyz, self.segmenter.size.voxels, self.resolutions)
+        logits, guesses = zip(*self.segmenter.logits(s.plain() for s in samples), strict=True)
+        category = self.category or self.segmenter.categories[np.sum(guesses, axis=0).argmax()]
         if not self.category and len(self.segmenter.known_categories) > 1:
             log.info("Taken for '%s'. If it is not, give --category.", category)
-        by_voxel = self.segmenter.probabilities(logits, category)
         first = self.card.ids.index(self.segmenter.parts.labels[category].start)
         for start in range(0, len(rows), CHUNK):
             piece = rows[start : start + CHUNK]
-            probabilities = sample.blend(xyz[start : start + CHUNK]).of(by_voxel)
+            blends = [sample.blend(xyz[start : start + CHUNK]) for sample in samples]
+            probabilities = self.segmenter.of_points(logits, blends, category)
             predictions["label"][piece] = first + probabilities.argmax(axis=1)
             predictions["confidence"][piece] = probabilities.max(axis=1).clip(max=1)
             predictions["uncertainty"][piece] = entr(probabilities).sum(1) / np.log(
@@ -129,6 +138,7 @@ class PartModel:
             "card": self.card.model_dump(),
             "embedding": self.segmenter.size.model_dump(mode="json"),
             "categories": self.segmenter.parts.categories,
+            "resolutions": list(self.resolutions),
         }
         return Checkpoint(self.segmenter.state_dict(), facts)
 
@@ -144,4 +154,4 @@ class PartModel:
         )
         segmenter = Segmenter(size, parts)
         segmenter.load_state_dict(whole.tensors)
-        return cls(card, segmenter.to(device).eval())
+        return cls(card, segmenter.to(device).eval(), whole.facts["resolutions"])

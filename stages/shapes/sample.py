@@ -1,6 +1,7 @@
 """A shape as a few hundred voxels: all that the network sees of it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +18,6 @@ USUAL_POINTS = 2700
 FIRST_SIZE = 1 / 32
 LEAST_SIZE = 1 / 512
 BLENDED_VOXELS = 3
-MIRROR = np.array([1, 1, -1], np.float32)
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,11 @@ class Sample:
         neighbours = nearest(centres, centres, NEIGHBOURS).astype(np.int32)
         return cls(centres, size, neighbours, axes[:, :, 0].copy(), spreads[:, :2] / spreads[:, 2:])
 
+    @classmethod
+    def at_each(cls, xyz: np.ndarray, voxels: int, resolutions: Sequence[float]) -> list["Sample"]:
+        """Sample a shape at each of these multiples of `voxels`."""
+        return [cls.of(xyz, round(multiple * voxels)) for multiple in resolutions]
+
     def __len__(self) -> int:
         return len(self.xyz)
 
@@ -72,10 +77,6 @@ class Sample:
 
     def plain(self) -> Voxels:
         return self._voxels(self.xyz, self.normals, np.zeros(3))
-
-    def mirrored(self) -> "Sample":
-        """Return the same voxels with left and right swapped."""
-        return replace(self, xyz=self.xyz * MIRROR, normals=self.normals * MIRROR)
 
     def varied(self, warp: float, rng: np.random.Generator) -> Voxels:
         """Return it mirrored, tapered, bent and stretched, but never turned: place says much of a

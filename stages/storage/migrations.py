@@ -59,12 +59,18 @@ def _without_first_layer(checkpoint: Any) -> Any:
     return replace(checkpoint, facts=checkpoint.facts | {"joins_first_layer": False})
 
 
+def _at_one_resolution(checkpoint: Any) -> Any:
+    """Up to format 5, a shape was labelled once."""
+    return replace(checkpoint, facts=checkpoint.facts | {"resolutions": [1.0]})
+
+
 FORMAT_VERSION = 6
 STEPS: dict[tuple[Kind, int], Callable[[Any], Any]] = {
     ("settings", 2): _without_library,
     ("encoder", 3): _levelled,
     ("calibration", 3): _without_head,
     ("encoder", 5): _without_first_layer,
+    ("segmenter", 5): _at_one_resolution,
 }
 """From a kind of content and its version to a function that returns it in the next version. A
 kind that a version left unchanged has no entry."""

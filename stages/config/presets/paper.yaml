@@ -16,23 +16,21 @@ all:
     crops_per_step: 16
     points_per_step: 131072
     steps: 50000
-  decoder: {learning_rate: 2.0e-4, schedule: constant}
   synthesis: {per_class: 50000}
-  classifier: {schedule: polynomial, batch_size: 32768}
-  calibration: {schedule: polynomial}
-# C's loss is divided by the batch size. Under SGD that is a smaller rate and a larger decay.
+  classifier: {batch_size: 32768}
+# C's loss is divided by its batch size of 8. Under SGD that is a smaller rate and a larger decay.
 s3dis: &s3dis
   encoder: {name: convpoint, voxel_size: 0.02, window: 2, test_window: 2, test_stride: 1}
   decoder: {steps: 600000}
-  classifier: {steps: 30000, optimizer: sgd, learning_rate: 0.000875, weight_decay: 4.0e-3}
-  calibration: {steps: 30000, optimizer: sgd, learning_rate: 0.07, weight_decay: 5.0e-4}
+  classifier: {steps: 30000, learning_rate: 0.000875}
+  calibration: {steps: 30000}
 scannet:
   encoder:
     {name: fkaconv, voxel_size: 0.01, channels: [], window: 2, test_window: 4, test_stride: 0.5,
      steps: 20000, reject_crops: unseen or unlabelled}
   decoder: {steps: 150000}
-  classifier: {steps: 9000, learning_rate: 0.007, weight_decay: 0}
-  calibration: {steps: 9000, learning_rate: 0.007}
+  classifier: {steps: 9000}
+  calibration: {steps: 9000}
 semantickitti:
   encoder:
     {name: kpconv, voxel_size: 0.06, channels: [], window: 8, test_spheres: 500, steps: 125000,
@@ -40,6 +38,6 @@ semantickitti:
      optimizer: sgd, learning_rate: 0.01, momentum: 0.98, weight_decay: 1.0e-3,
      schedule: exponential, gradient_clip: 100}
   decoder: {steps: 1000000}
-  classifier: {steps: 30000, optimizer: sgd, learning_rate: 0.000875, weight_decay: 4.0e-3}
-  calibration: {steps: 30000, optimizer: sgd, learning_rate: 0.07, weight_decay: 5.0e-4}
+  classifier: {steps: 30000, learning_rate: 0.000875}
+  calibration: {steps: 30000}
 others: *s3dis
