@@ -8,6 +8,7 @@ from itertools import islice
 from operator import itemgetter
 
 import numpy as np
+from scipy.special import softmax
 
 from stages.config.sections import SelfTrainingSettings
 from stages.few_shot.budget import LabelledShape
@@ -51,9 +52,11 @@ def pseudo_labelled(
     with progress("pseudo-labels", len(shapes)) as advance:
         for sample, category in shapes:
             mean = np.mean([logits for logits, _ in islice(outputs, options.views)], axis=0)
-            probabilities = segmenter.probabilities(mean, category)
-            counts = np.eye(probabilities.shape[1], dtype=np.float32)[probabilities.argmax(axis=1)]
-            confidence = probabilities.max(axis=1).mean()
+            labels = segmenter.parts.labels[category]
+            found = segmenter.probabilities(mean, category).argmax(axis=1)
+            counts = np.eye(len(labels), dtype=np.float32)[found]
+            # Not of the probabilities without specks, in which a doubtful part would not show.
+            confidence = softmax(mean[:, labels], axis=1)[counts > 0].mean()
             guesses[category].append((confidence, LabelledShape(sample, category, counts)))
             advance()
     return [

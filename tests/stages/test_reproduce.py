@@ -4,13 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
+from stages.artifacts.checkpoints import load_bank
+from stages.artifacts.models import open_model
 from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.workdir import Workdir
+from stages.clouds.cloud import Cloud
 from stages.config.layers import Request, read_table
 from stages.evaluate import read_metrics
 from stages.experiments import official, tables
+from stages.geometry.voxels import voxel_tiles
+from stages.storage.arrays import read_arrays
+from stages.zero_shot.synthesis import compositions
 from tests.helpers import (
     TINY,
     e3dpc,
@@ -69,6 +76,39 @@ def test_every_row_of_every_table_is_a_distinct_valid_run(dataset):
         requests = [(table.request(r, base.settings, 1), r.clicks) for r in table.all_rows]
         runs = {(base.variant(Path("v"), r).settings.model_dump_json(), n) for r, n in requests}
         assert len(runs) == len(table.all_rows) > 2
+
+
+def test_a_table_has_its_methods_schedule_unless_the_workdir_has_its_own():
+    def classifier(preset, row):
+        base, table = Workdir("w", Request(preset, {"dataset": "s3dis"})), tables.read_table("main")
+        options = base.variant(Path("v"), table.request(table.rows[row], base.settings, 1))
+        return tuple(options.settings.classifier.model_dump(include=schedule).values())
+
+    schedule = {"steps", "learning_rate", "optimizer", "weight_decay"}
+    assert classifier("default", -1) == (3000, 0.00875, "sgd", 4e-3)
+    assert classifier("paper", -1) == (30_000, 0.000875, "sgd", 4e-3)
+    assert (classifier("default", -2)[0], classifier("paper", -2)[0]) == (2000, 20_000)
+
+
+def test_the_papers_method_learns_from_what_its_model_sees_and_from_clean_crops(
+    workdir, monkeypatch
+):
+    monkeypatch.setattr(compositions, "OUTDOOR_COLUMN", 2)  # These rooms have coarse voxels.
+    e3dpc("run", "--workdir", workdir, "--preset", "paper-method")
+    e3dpc("export", "--workdir", workdir, "--out", "m.e3dpc")
+    model, run = open_model(Path("m.e3dpc"), torch.device("cpu")), Workdir(workdir)
+    bank, real = load_bank(run), model.examples.features[~model.examples.synthetic]
+    rows = read_arrays(workdir / "decoder/clean-rows.zarr.zip", "")["rows"]
+    assert 0 < len(rows) < len(bank["labels"])
+    first = model.backbone.encoder.stem(torch.from_numpy(bank["inputs"][rows]).float()).relu()
+    expected = np.hstack([bank["features"][rows, :64], first.detach()])
+    assert np.allclose(real[: len(rows)], expected, atol=0.01)
+
+    xyz, color, _ = room(3)
+    tile = next(voxel_tiles(Cloud(xyz, {"color": color}), model.backbone.spec, 10**6))
+    first = model.backbone.encoder.stem(torch.from_numpy(tile.voxels.inputs)).relu().detach()
+    features = model.backbone.extract_features(tile.voxels)[0][:]
+    assert np.allclose(features[:, 64 : real.shape[1]], first, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 import torch
 
-from stages.config.sections import EmbeddingSettings, FinetuneSettings
+from stages.config.sections import EmbeddingSettings, FinetuneSettings, SelfTrainingSettings
 from stages.datasets.demo_shapes import write_shapes_with_trees
 from stages.datasets.furniture import furniture
 from stages.experiments.trials import Trial, training_options
 from stages.few_shot.budget import Budget
 from stages.few_shot.segmenter import Segmenter
+from stages.few_shot.self_training import pseudo_labelled
 from stages.shapes.parts import Parts
+from stages.shapes.sample import Sample
 from stages.shapes.shape import Shape
 from stages.shapes.twins import TwinFinder
 from stages.storage.checkpoint import Checkpoint
@@ -194,3 +196,19 @@ def test_draws_are_nested_and_independent_of_other_categories():
     assert Budget("shots", 4).draw_shapes({"b": training["b"]}, 7) == few[4:]
     assert Budget("shots", 4).draw_shapes(training, 8) != few
     assert [name[0] for name in Budget("fraction", 0.012).draw_shapes(training, 7)] == [*"aaab"]
+
+
+def test_each_category_keeps_its_surest_shapes_with_their_views_mean_labels():
+    segmenter = Segmenter(EmbeddingSettings(), Parts({"a": ["x", "y"], "b": ["x", "y"]}))
+    segmenter.usual_shares[:] = 0.5
+    rng = np.random.default_rng(0)
+    samples = [Sample.of(rng.random((50, 3), np.float32) - 0.5, 20) for _ in range(4)]
+    # For two views of each shape, how much the second part leads.
+    leads = iter([1, -2, -1, 9, -9, -9, 1, 1])
+    segmenter.logits = lambda views: (
+        (np.tile([0, next(leads)], (len(view), 2)), None) for view in views
+    )
+    options = SelfTrainingSettings(views=2, kept_share=0.5)
+    kept = pseudo_labelled(segmenter, list(zip(samples, "aabb", strict=True)), options, rng)
+    assert [id(shape.sample) for shape in kept] == [id(samples[1]), id(samples[2])]
+    assert [shape.counts.mean(axis=0).tolist() for shape in kept] == [[0, 1], [1, 0]]

@@ -15,8 +15,10 @@ from stages.config.sections import DecoderSettings
 from stages.training.loop import train
 from stages.zero_shot.calibration import dirichlet
 from stages.zero_shot.synthesis import decoder_losses
+from stages.zero_shot.synthesis.compositions import Compositions
 from stages.zero_shot.synthesis.decoder import Decoder
 from stages.zero_shot.synthesis.decoder_training import DecoderTrainer
+from stages.zero_shot.synthesis.generator import Generator
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -118,3 +120,32 @@ def test_the_decoder_learns_each_class_and_trains_all_its_parts():
     means = decoder(classes, torch.tensor(scenes[:2]), 200).mean(1) + decoder.offset(classes)
     assert (means - centres).norm(dim=1).max() < 2  # They lie 5.7 apart.
     assert not any(map(torch.equal, before, decoder.parameters()))
+
+
+def test_the_decoder_is_one_layer_on_noise_joined_with_the_tuned_vector(monkeypatch):
+    torch.manual_seed(0)
+    decoder = Decoder(torch.randn(3, 8), 5, "composition", prototypes=False)
+    labels, scenes, noise = torch.tensor([2, 0]), torch.randn(2, 3).sign(), torch.rand(2, 4, 300)
+    monkeypatch.setattr(torch, "rand", lambda *_, **__: noise)
+    monkeypatch.setattr(torch, "rand_like", torch.ones_like)  # Nothing is masked or dropped.
+    text = decoder.vectors[labels] * decoder.scene(scenes).tanh()
+    hidden = decoder.hidden(torch.cat([noise, text[:, None].expand(2, 4, 8)], dim=2))
+    expected = decoder.output(2 * torch.nn.functional.leaky_relu(hidden, 0.2))
+    assert torch.allclose(decoder(labels, scenes, 4), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("trains", [True, False])
+def test_the_offset_learns_only_if_it_is_asked_to(trains):
+    options = DecoderSettings(steps=2, points_per_class=8, train_offset=trains)
+    decoder = Generator(options, torch.eye(3, 8), torch.ones(3, 1, 3), torch.ones(3), 4).decoder
+    before, labels = decoder.offset(torch.arange(3)), np.repeat([0, 1], 10)
+    scenes = np.ones((20, 3), np.float32)
+    trainer = DecoderTrainer(decoder, torch.randn(20, 4), labels, scenes, 2, options)
+    train(trainer, trainer.losses, options, 0, "decoder", None)
+    assert torch.equal(decoder.offset(torch.arange(3)), before) is not trains
+
+
+def test_clean_crops_have_no_unseen_class_but_leave_each_class_some_features():
+    of_bank = np.array([[1, -1, -1], [1, -1, 1], [1, 1, 1], [-1, 1, 1]])
+    compositions = Compositions(of_bank, None, None)
+    assert compositions.clean_rows(np.array([0, 0, 0, 1]), seen_count=2).tolist() == [0, 3]
