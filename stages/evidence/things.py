@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from stages.config.description import Description
 from stages.evidence.descriptions import least_size_fit, within
 from stages.geometry.grid import group_max
+from stages.geometry.input_spec import FROM_ABOVE, WIDEST_ROOM
 from stages.geometry.partition import SegmentedTile
 
 CUTS = (0.3, 0.5, 0.7)
@@ -28,8 +29,6 @@ TOUCH_COST, OVERHANG_COST = 0.25, 2.0
 """What a group's log fit loses for each link of a voxel to what is beside it, and above it."""
 SIZE_SLACK = 0.1
 LEAST_FIT, LEAST_PART = 0.55, 0.05
-FROM_ABOVE, WIDEST_ROOM = 0.25, 15.0
-"""Metres. Scans with coarser voxels were made from above, unless they are as small as a room."""
 FREE_HEIGHTS, FREE_LINKS, FREE_CUTS = (4, 16), (1.3, 1.8, 2.6), (0.3, 0.6)
 """What is tried where no class says how high a thing is."""
 GAP_LINK = 1.3

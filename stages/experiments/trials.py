@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,9 @@ from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.config.sections import FinetuneSettings
 from stages.few_shot.budget import Budget, LabelledShape
+from stages.few_shot.held_out import HeldOutShape, score_shapes
 from stages.few_shot.segmenter import Segmenter
 from stages.few_shot.self_training import UnlabelledShape, self_train
-from stages.metrics.part_iou import part_ious
 from stages.model.part_model import PartModel
 from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import pick_device
@@ -30,7 +29,7 @@ from stages.runtime.progress import log, progress
 from stages.runtime.randomness import seeded
 from stages.runtime.sampling import evenly_spaced
 from stages.shapes.parts import Parts
-from stages.shapes.sample import Blend, Sample
+from stages.shapes.sample import Sample
 from stages.shapes.shape import normalised
 from stages.storage.checkpoint import Checkpoint
 from stages.storage.files import digest, write_json
@@ -64,15 +63,6 @@ class Trial:
     def draw_seed(self) -> int:
         """The seed of the draw, which gives both starts the same labels in the same batches."""
         return int(np.random.default_rng([self.seed, self.repeat]).integers(2**32))
-
-
-@dataclass(frozen=True)
-class HeldOutShape:
-    samples: list[Sample]
-    blends: list[Blend]
-    category: str
-    parts: np.ndarray
-    """(N,) the true labels."""
 
 
 class Study:
@@ -110,9 +100,8 @@ class Study:
         """Run a trial unless it is current, and return its folder."""
         work = partial(self._fine_tune, trial)
         if trial.self_trains:
-            work = partial(
-                self._self_train, trial, self.build(replace(trial, self_trains=False), force)
-            )
+            fine_tuned = self.build(replace(trial, self_trains=False), force)
+            work = partial(self._self_train, trial, fine_tuned)
         return build(self.workdir, self.target(trial), work, force)
 
     def _fine_tune(self, trial: Trial, job: Job) -> None:
@@ -131,16 +120,8 @@ class Study:
     def _self_train(self, trial: Trial, fine_tuned: Path, job: Job) -> None:
         path, options = fine_tuned / TRIAL_MODEL_FILE, job.settings.self_training
         segmenter = PartModel.restore(Checkpoint.load(path), path, self._begin(trial)).segmenter
-        labelled = self._draw(trial)
-        others = self._unlabelled(trial)
-        self_train(
-            segmenter,
-            list(labelled.values()),
-            others,
-            options,
-            trial.draw_seed,
-            job.training_folders,
-        )
+        labelled, others = list(self._draw(trial).values()), self._unlabelled(trial)
+        self_train(segmenter, labelled, others, options, trial.draw_seed, job.training_folders)
         steps = read_scores(fine_tuned)["steps"] + options.steps
         self._finish(trial, job, segmenter, {"steps": steps, "unlabelled_shapes": len(others)})
 
@@ -150,20 +131,15 @@ class Study:
         return pick_device(self.workdir.device)
 
     def _finish(self, trial: Trial, job: Job, segmenter: Segmenter, facts: dict[str, Any]) -> None:
-        setting, shapes = f"{trial.title}, {trial.start}", self._draw(trial)
-        model = PartModel.of(
-            segmenter,
-            job.settings.finetune.resolutions,
-            job.settings.table.name,
-            setting,
-            trial.seed,
-        )
+        settings, shapes, name = job.settings, self._draw(trial), f"{trial.title}, {trial.start}"
+        resolutions = settings.finetune.resolutions
+        model = PartModel.of(segmenter, resolutions, settings.table.name, name, trial.seed)
         model.checkpoint().save(job.out / TRIAL_MODEL_FILE)
         labels = {
             "labelled_shapes": list(shapes),
             "labelled_points": sum(int(shape.counts.sum()) for shape in shapes.values()),
         }
-        write_json(job.out / SCORES_FILE, facts | labels | self._score(segmenter))
+        write_json(job.out / SCORES_FILE, facts | labels | score_shapes(segmenter, self._held_out))
 
     def _unlabelled(self, trial: Trial) -> list[UnlabelledShape]:
         """Return training shapes that the trial has no labels of. Only their points are read."""
@@ -199,31 +175,12 @@ class Study:
     @cached_property
     def _held_out(self) -> list[HeldOutShape]:
         names, shapes = [name for some in self.scored.values() for name in some], []
+        resolutions = self.workdir.settings.finetune.resolutions
         with progress(self.split, len(names)) as advance:
             for _, shape in self.index.read(names):
-                xyz = normalised(shape.xyz)
-                samples = Sample.at_each(
-                    xyz, self._voxels, self.workdir.settings.finetune.resolutions
-                )
-                blends = [sample.blend(xyz) for sample in samples]
-                shapes.append(
-                    HeldOutShape(samples, blends, shape.category, np.asarray(shape.parts))
-                )
+                shapes.append(HeldOutShape.of(shape, self._voxels, resolutions))
                 advance()
         return shapes
-
-    def _score(self, segmenter: Segmenter) -> dict[str, Any]:
-        """Score every point of each held-out shape, given its category."""
-        ious: dict[str, list[list[float]]] = {category: [] for category in self.scored}
-        outputs = segmenter.logits(s.plain() for shape in self._held_out for s in shape.samples)
-        guessed = 0
-        for shape in self._held_out:
-            logits, guesses = zip(*islice(outputs, len(shape.samples)), strict=True)
-            labels = self.parts.labels[shape.category]
-            found = segmenter.of_points(logits, shape.blends, shape.category).argmax(axis=1)
-            ious[shape.category].append(part_ious(shape.parts, labels.start + found, labels))
-            guessed += segmenter.categories[np.sum(guesses, axis=0).argmax()] == shape.category
-        return {"category_accuracy": guessed / len(self._held_out), "ious": ious}
 
 
 def training_options(options: FinetuneSettings, shapes: int, start: str) -> FinetuneSettings:

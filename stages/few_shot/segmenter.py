@@ -152,3 +152,7 @@ class Segmenter(nn.Module):
         return np.mean(
             [blend.of(self.probabilities(own, category)) for own, blend in pairs], axis=0
         )
+
+    def likeliest_category(self, guesses: Sequence[np.ndarray]) -> str:
+        """Return a shape's category, from the (categories,) probabilities of its samples."""
+        return self.categories[np.sum(guesses, axis=0).argmax()]

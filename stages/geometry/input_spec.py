@@ -19,6 +19,8 @@ POINTS_PER_VOXEL = 2.5
 SAMPLE_VOXELS = 500_000
 FINEST_SCENE_VOXEL = 0.06
 """However dense a scan, finer voxels would cost a network its view of whole objects."""
+FROM_ABOVE, WIDEST_ROOM = 0.25, 15.0
+"""Metres. Scans with coarser voxels were made from above, unless they are as small as a room."""
 
 
 def infer_input_spec(clouds: Iterable[Cloud]) -> InputSpec:

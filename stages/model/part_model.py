@@ -97,7 +97,7 @@ class PartModel:
         xyz = normalised(cloud.xyz[rows] @ self._rotation(cloud))
         samples = Sample.at_each(xyz, self.segmenter.size.voxels, self.resolutions)
         logits, guesses = zip(*self.segmenter.logits(s.plain() for s in samples), strict=True)
-        category = self.category or self.segmenter.categories[np.sum(guesses, axis=0).argmax()]
+        category = self.category or self.segmenter.likeliest_category(guesses)
         if not self.category and len(self.segmenter.known_categories) > 1:
             log.info("Taken for '%s'. If it is not, give --category.", category)
         first = self.card.ids.index(self.segmenter.parts.labels[category].start)

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
-from stages.evidence.things import FROM_ABOVE
+from stages.geometry.input_spec import FROM_ABOVE
 from stages.geometry.occupancy import CELL, components
 from stages.outputs.labelling import Labelling
 

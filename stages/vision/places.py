@@ -8,13 +8,12 @@ from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
 from stages.config.library import Place
 from stages.geometry.grid import group_by_cell, group_max
-from stages.geometry.input_spec import infer_input_spec
+from stages.geometry.input_spec import FROM_ABOVE, WIDEST_ROOM, infer_input_spec
 from stages.geometry.voxels import InputSpec
 
 VOXEL_SIZES = {"indoor": 0.06, "street": 0.15, "aerial": 0.4}
-AERIAL_VOXEL = 0.25
-ROOM_WIDTH, ROOM_HEIGHT = 15.0, (1.9, 8.0)
-"""Metres. A wider cloud is indoors only if most of it has a ceiling."""
+ROOM_HEIGHT = (1.9, 8.0)
+"""Metres. A cloud that is wider than a room is indoors only if most of it has such a ceiling."""
 
 
 def recognise(cloud: Cloud) -> tuple[Place, InputSpec]:
@@ -24,8 +23,8 @@ def recognise(cloud: Cloud) -> tuple[Place, InputSpec]:
     spec, xyz = infer_input_spec([sample]), sample.xyz
     width = np.subtract(*np.quantile(xyz[:, :2], [0.99, 0.01], axis=0)).max()
     place: Place = "aerial"
-    is_dense, has_returns = spec.voxel_size < AERIAL_VOXEL, "returns" in spec.channels
-    if width < ROOM_WIDTH:
+    is_dense, has_returns = spec.voxel_size < FROM_ABOVE, "returns" in spec.channels
+    if width < WIDEST_ROOM:
         place = "indoor" if is_dense or not has_returns else "aerial"
     elif is_dense and _roofed_share(xyz) > 0.5:
         place = "indoor"

@@ -61,7 +61,7 @@ def _with_maximum(weight: Tensor, h: Tensor, w: Tensor) -> Tensor:
 
 
 def quantised_sample(cloud: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return the linear map of [h_j, max_i w_i h_i], without copying the maximum for each j."""
+    """Return `count` rows: a point of each cell of a randomly turned grid, then of finer grids."""
     rotated = Rotation.from_quat(rng.normal(size=4)).apply(cloud)
     cell = float(np.linalg.norm(np.ptp(rotated, axis=0))) / count**0.5
     remaining, picked = rng.permutation(len(cloud)), np.empty(0, int)
