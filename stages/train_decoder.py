@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stages.artifacts.checkpoints import CLEAN_ROWS_FILE, banked_examples, load_backbone, load_bank
+from stages.artifacts.checkpoints import CLEAN_ROWS_FILE, load_backbone, load_bank
 from stages.artifacts.job import Job, build
 from stages.artifacts.requirements import require_word_files
 from stages.artifacts.scenes import training_split
 from stages.artifacts.stage import Target
 from stages.artifacts.workdir import Workdir
 from stages.class_vectors.embed import class_vectors
+from stages.evidence.examples import Examples
 from stages.runtime.device import pick_device
 from stages.runtime.randomness import seeded
 from stages.storage import checkpoint
@@ -34,7 +35,7 @@ def _work(job: Job) -> None:
     zero_shot = bool(settings.unseen_classes)
     vectors = class_vectors(settings) if zero_shot else np.zeros((len(settings.classes), 1), "f4")
     backbone, bank = load_backbone(job.workdir), load_bank(job.workdir)
-    real = banked_examples(bank, backbone, settings.features)
+    real = Examples.of_bank(bank, backbone.columns(settings.features))
 
     rng = seeded(settings.seed)
     compositions = read_compositions(

@@ -15,7 +15,7 @@ from stages.encoders.features import FeatureBlock
 from stages.evidence.examples import EXAMPLES_FILE, Examples
 from stages.evidence.knowledge import Knowledge
 from stages.model.card import ModelCard, merged_ids
-from stages.runtime.device import pick_device
+from stages.runtime.device import find_device, pick_device
 from stages.storage.arrays import read_arrays
 from stages.storage.checkpoint import FILE_NAME, Checkpoint
 from stages.storage.migrations import migrated
@@ -59,24 +59,23 @@ def load_backbone(workdir: Workdir) -> Backbone:
 
 
 def load_bank(workdir: Workdir) -> dict[str, np.ndarray]:
-    return _load_arrays(workdir, "train-encoder", BANK_FILE)
+    """Return the bank, with the encoder's first layer among its features if the settings ask."""
+    bank = _load_arrays(workdir, "train-encoder", BANK_FILE)
+    if workdir.settings.features == "first and last":
+        backbone = Backbone.restore(load_encoder(workdir), find_device("cpu"))
+        last, context = np.hsplit(bank["features"], [backbone.encoder.feature_size])
+        whole = backbone.joined(last, [FeatureBlock(context)], bank["inputs"])[:]
+        bank["features"] = whole[:, : backbone.learnt_size].astype(np.float16)
+    return bank
 
 
 def load_examples(workdir: Workdir) -> Examples:
     """Return the real features that the decoder learnt from, and those that `synthesize` added."""
-    real = banked_examples(load_bank(workdir), load_backbone(workdir), workdir.settings.features)
+    added = Examples.of_arrays(_load_arrays(workdir, "synthesize", EXAMPLES_FILE))
+    real = Examples.of_bank(load_bank(workdir), added.features.shape[1])
     if workdir.settings.decoder.real_features == "clean crops":
         real = real.take(_load_arrays(workdir, "train-decoder", CLEAN_ROWS_FILE)["rows"])
-    added = Examples.of_arrays(_load_arrays(workdir, "synthesize", EXAMPLES_FILE))
     return Examples.joined([real, added])
-
-
-def banked_examples(bank: dict[str, np.ndarray], backbone: Backbone, features: str) -> Examples:
-    """Return the bank with the columns that the setting `features` stands for."""
-    last, context = np.hsplit(bank["features"], [backbone.encoder.feature_size])
-    whole = backbone.joined(last, [FeatureBlock(context)], bank["inputs"])[:]
-    values = whole[:, : backbone.columns(features)].astype(np.float16)
-    return Examples(values, bank["labels"], bank["shares"], np.zeros(len(values), bool))
 
 
 def _load_arrays(workdir: Workdir, stage: str, name: str) -> dict[str, np.ndarray]:

@@ -55,9 +55,8 @@ class Backbone(nn.Module):
             features, context = encoder(encoder.prepare([voxels])), list[FeatureBlock]()
         else:
             features, context = encoder.encode(voxels)
-        return self.joined(features.cpu().numpy(), context, voxels.inputs), self.head(
-            features
-        ).cpu().numpy()
+        logits = self.head(features).cpu().numpy()
+        return self.joined(features.cpu().numpy(), context, voxels.inputs), logits
 
     @torch.no_grad()
     def joined(

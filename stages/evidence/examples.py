@@ -39,6 +39,11 @@ class Examples:
     def empty(cls, columns: int) -> "Examples":
         return cls.of_class(np.empty((0, columns)), 0, 0)
 
+    @classmethod
+    def of_bank(cls, bank: dict[str, np.ndarray], columns: int) -> "Examples":
+        features = np.concatenate([bank["features"], bank["inputs"]], axis=1)[:, :columns]
+        return cls(features, bank["labels"], bank["shares"], np.zeros(len(features), bool))
+
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples.of_arrays({key: array[rows] for key, array in self.arrays().items()})
 
