@@ -58,7 +58,7 @@ def write_las(source: CloudFile, additions: Additions, path: Path, compress: boo
             values = additions.labelling.fields(rows) | {k: before[v] for k, v in kept.items()}
             for name, column in values.items():
                 extra_values(after, extras)[name] = column
-            _overwrite(after, additions, rows)
+            _overwrite(after, before, additions, rows)
             writer.write_points(after)
         writer.close()
         finish(file, writer.header, records)
@@ -94,7 +94,12 @@ def _copied(
     return after
 
 
-def _overwrite(points: laspy.PackedPointRecord, additions: Additions, rows: slice) -> None:
+def _overwrite(
+    points: laspy.PackedPointRecord,
+    before: laspy.PackedPointRecord,
+    additions: Additions,
+    rows: slice,
+) -> None:
     if additions.color:
         for name, values in additions.colors(rows).items():
             points[name] = values.astype(np.uint16) * 257
@@ -103,5 +108,6 @@ def _overwrite(points: laspy.PackedPointRecord, additions: Additions, rows: slic
         ids = np.array(additions.labelling.card.ids)[labels]
         chosen = np.isin(labels, additions.classified)
         if additions.overwritten:
-            chosen &= np.isin(points["classification"], additions.overwritten)
+            # The input's classes count, since a raised format has turned its 12 into 1.
+            chosen &= np.isin(before["classification"], additions.overwritten)
         points["classification"] = np.where(chosen, ids, points["classification"]).astype(np.uint8)

@@ -100,6 +100,18 @@ def test_class_12_becomes_the_overlap_flag_only_when_the_format_is_raised():
     assert 12 in laspy.read(labelled("a.las", "c.las", classified=GROUND)).classification
 
 
+@pytest.mark.parametrize("overwritten", [(0, 1), (12,)])
+def test_the_classes_to_write_over_are_the_inputs_when_the_format_is_raised(overwritten):
+    before = laspy.read(las_file())
+    before.classification = classes = np.resize([1, 12], COUNT)
+    before.write("a.las")
+    after = laspy.read(labelled("a.las", "b.las", classified=HEDGE, overwritten=overwritten))
+    is_written = (label_ids() == 64) & np.isin(classes, overwritten)
+    assert np.array_equal(after.classification, np.where(is_written, 64, 1))
+    assert np.array_equal(after.overlap, classes == 12)
+    assert np.array_equal(after.classification_input, classes)
+
+
 def test_descriptors_of_several_records_are_kept_without_stale_limits():
     tree = {"name": b"tree", "data_type": 6, "no_data": -9999, "about": b"N\xfamero"}
     height = {"name": b"height", "data_type": 3, "scale": 0.01, "offset": 7}
