@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from stages.config.description import Description
 from stages.evidence.descriptions import least_size_fit, within
 from stages.geometry.grid import group_max
-from stages.geometry.input_spec import FROM_ABOVE, WIDEST_ROOM
+from stages.geometry.input_spec import is_aerial
 from stages.geometry.partition import SegmentedTile
 
 CUTS = (0.3, 0.5, 0.7)
@@ -66,7 +66,7 @@ class Things:
 def is_from_above(tile: SegmentedTile) -> bool:
     """Return whether a tile shows things whole, so that any other find is a false one."""
     voxel = tile.voxel_size
-    return voxel >= FROM_ABOVE and max(map(np.ptp, tile.voxels.xyz.T[:2])) * voxel > WIDEST_ROOM
+    return is_aerial(voxel, max(map(np.ptp, tile.voxels.xyz.T[:2])) * voxel)
 
 
 def is_thing(description: Description) -> bool:

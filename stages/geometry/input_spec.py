@@ -23,6 +23,11 @@ FROM_ABOVE, WIDEST_ROOM = 0.25, 15.0
 """Metres. Scans with coarser voxels were made from above, unless they are as small as a room."""
 
 
+def is_aerial(voxel_size: float, width: float) -> bool:
+    """Return whether a scan with such voxels and so many metres across was made from above."""
+    return voxel_size >= FROM_ABOVE and width > WIDEST_ROOM
+
+
 def infer_input_spec(clouds: Iterable[Cloud]) -> InputSpec:
     """Return the median of the clouds' voxel sizes, and the channels that most of them have."""
     sizes = []

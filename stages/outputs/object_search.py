@@ -86,9 +86,8 @@ class ObjectSearch:
         if not outputs:
             return
         folder, files = self.file.notes, list[Fragments]()
-        covered = sum(_noted(output, "coverage") for output in outputs.values())
         voxel_size = max(float(_noted(output, "voxel_size")) for output in outputs.values())
-        grid = Grid.of(voxel_size, *np.asarray(covered))
+        grid = Grid.of(voxel_size, [_noted(output, "coverage") for output in outputs.values()])
         with spill(folder) as stored:
             for path, output in outputs.items():
                 cloud, labelling = self._read(output, options)

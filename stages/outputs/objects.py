@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from stages.clouds.cloud import Cloud
 from stages.clouds.source import CHUNK
-from stages.geometry.input_spec import FROM_ABOVE
+from stages.geometry.input_spec import is_aerial
 from stages.geometry.occupancy import CELL, components
 from stages.outputs.labelling import Labelling
 
@@ -41,14 +41,18 @@ TOTALS = {
 
 
 def coverage(cloud: Cloud, voxel_size: float) -> np.ndarray:
-    """Return how many points have a position, and how many columns of the map they lie in."""
-    points, keys = 0, []
+    """Return how many points have a position, how many columns of the map they lie in, and their
+    west, south, east and north."""
+    points, keys, low, high = 0, [], np.full(2, np.inf), np.full(2, -np.inf)
     for start in range(0, len(cloud), CHUNK):
         chunk = cloud.take(slice(start, start + CHUNK))
-        x, y = (chunk.xyz[chunk.finite(), :2] // (COLUMN * voxel_size)).T.astype(np.int64)
+        xy = chunk.xyz[chunk.finite(), :2].T
+        x, y = (xy // (COLUMN * voxel_size)).astype(np.int64)
         points += len(x)
         keys.append(pd.unique(x * 2**32 + y))
-    return np.array([points, len(pd.unique(np.concatenate(keys)))])
+        low = np.minimum(low, [axis.min(initial=np.inf) for axis in xy])
+        high = np.maximum(high, [axis.max(initial=-np.inf) for axis in xy])
+    return np.array([points, len(pd.unique(np.concatenate(keys))), *low, *high])
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,14 @@ class Grid:
     building's roofs."""
 
     @classmethod
-    def of(cls, voxel_size: float, points: int, columns: int) -> "Grid":
-        """Return a grid of 1, 2, 4... voxels that bridges the gaps in that `coverage`."""
+    def of(cls, voxel_size: float, coverages: Sequence[np.ndarray]) -> "Grid":
+        """Return a grid of 1, 2, 4... voxels that bridges the gaps in a survey, given the
+        `coverage` of each of its files."""
+        counts, lows, highs = np.hsplit(np.array(coverages), 3)
+        points, columns = counts.sum(axis=0)
         spacing = COLUMN * (columns / max(points, 1)) ** 0.5
         cell = voxel_size * 2 ** float(np.ceil(np.log2(max(1.25 * spacing, 1))))
-        return cls(cell, voxel_size >= FROM_ABOVE)
+        return cls(cell, is_aerial(voxel_size, max(highs.max(axis=0) - lows.min(axis=0))))
 
     def touching(self, cells: np.ndarray) -> np.ndarray:
         """Return the (C,) connected groups of (C, 4) cells, each a kind and x, y and z."""
