@@ -43,28 +43,24 @@ def few_shot_evaluate(
     study = Study(workdir, split, categories)
     workdir.require("few-shot pretrain")
     seed = workdir.settings.seed if seed is None else seed
-    budgets, curve = sorted(set(budgets), key=lambda budget: budget.amount), []
+    budgets = sorted(set(budgets), key=lambda budget: budget.amount)
     for budget in budgets if self_train else ():
         _require_unlabelled(study, budget)
-    for budget in budgets:
-        _warn_of_excess(study, budget)
-        first = Trial(budget, seed, 0, STARTS[0], self_train)
-        folders: dict[str, list[Path]] = {start: [] for start in STARTS}
-        for repeat, start in product(range(repeats), STARTS):
-            folders[start].append(study.build(replace(first, repeat=repeat, start=start), force))
-        curve.append(summarise(first, folders))
+    firsts = [Trial(budget, seed, 0, STARTS[0], self_train) for budget in budgets]
+    folders = {first: _build_trials(study, first, repeats, force) for first in firsts}
+    curve, largest = [summarise(first, folders[first]) for first in firsts], firsts[-1]
 
     sections = {"seed", *SECTIONS, *(["self_training"] if self_train else [])}
     settings = workdir.settings.model_dump(mode="json", include=sections)
     asked = digest([study.name, [budget.name for budget in budgets], repeats, seed, settings])[:8]
-    folder = workdir.path / REPORTS_FOLDER / f"{study.split}-{budgets[-1].name}-{asked}"
+    folder = workdir.path / REPORTS_FOLDER / f"{study.split}-{largest.budget.name}-{asked}"
     metrics = {
         "dataset": workdir.settings.table.name,
         "split": study.split,
         "shapes": {category: len(names) for category, names in study.scored.items()},
         "seed": seed,
         "repeats": repeats,
-        "protocol": first.protocol,
+        "protocol": largest.protocol,
         "self_train": self_train,
         "absent": len(study.index.absent.get(study.split, ())),
         "settings": settings,
@@ -74,9 +70,18 @@ def few_shot_evaluate(
         "report": str(folder / "report.html"),
     }
     write_json(folder / "metrics.json", metrics)
-    write_bytes(folder / "report.html", _page(study, metrics, folders))
-    remember_trial(workdir, study.target(first))
+    write_bytes(folder / "report.html", _page(study, metrics, folders[largest]))
+    remember_trial(workdir, study.target(largest))
     return metrics
+
+
+def _build_trials(study: Study, first: Trial, repeats: int, force: bool) -> dict[str, list[Path]]:
+    """Run all the trials of one budget, given its first, and return each start's folders."""
+    _warn_of_excess(study, first.budget)
+    folders: dict[str, list[Path]] = {start: [] for start in STARTS}
+    for repeat, start in product(range(repeats), STARTS):
+        folders[start].append(study.build(replace(first, repeat=repeat, start=start), force))
+    return folders
 
 
 def _require_unlabelled(study: Study, budget: Budget) -> None:
