@@ -11,7 +11,7 @@ from typing import Any
 from stages.artifacts import manifest
 from stages.artifacts.locks import locked, wait_for_shards
 from stages.artifacts.side_folders import side_folder
-from stages.artifacts.stage import STAGES, Target
+from stages.artifacts.stage import Target
 from stages.artifacts.workdir import ATTEMPT_FILE, SETTINGS_FILE, Workdir
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, PipelineError
@@ -111,13 +111,13 @@ def _remove_spent_scratch(folder: Path) -> None:
 def _plan(workdir: Workdir, target: Target) -> dict[str, Any]:
     inputs = {earlier.stage: workdir.status(earlier) for earlier in target.inputs}
     return {
-        "settings": STAGES[target.stage].depends_on(workdir.settings),
+        "settings": target.declaration.depends_on(workdir.settings),
         "inputs": {
             stage: workdir.input_fingerprint(target, found.folder, found.manifest)
             for stage, found in inputs.items()
             if found.folder and found.manifest
         },
-        "sources": STAGES[target.stage].source_stamps(workdir.settings).found,
+        "sources": target.declaration.source_stamps(workdir.settings).found,
     }
 
 
@@ -127,7 +127,7 @@ def _start(
     """Take up an earlier attempt at the same plan, and discard one at any other."""
     folder = workdir.path / target.folder
     partial = side_folder(folder, "partial")
-    resumable = plan | {"sources": None} if STAGES[target.stage].checks_sources_itself else plan
+    resumable = plan | {"sources": None} if target.declaration.checks_sources_itself else plan
     attempt = partial / digest(resumable)
     if shard is None or not attempt.exists():
         wait_for_shards(folder)

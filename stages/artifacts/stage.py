@@ -1,7 +1,7 @@
 """The stages in order. One record declares each: what it reads, writes and depends on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from stages.artifacts import sources
@@ -10,6 +10,8 @@ from stages.storage.migrations import Kind
 
 Dependencies = dict[str, Any]
 """Settings as flat JSON. Those of earlier stages arrive as their artifacts' fingerprints."""
+SELF_TRAINED_SUFFIX = "-self-trained"
+"""Ends the name of a trial that goes on with self-training."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,13 @@ class Target:
     trial: str | None = None
     model: str | None = None
     """The fingerprint of a model from outside the workdir, which `evaluate` scores."""
+
+    @property
+    def declaration(self) -> Stage:
+        """Its stage's record. Of the trials, only self-trained ones depend on `self_training`."""
+        if self.trial and self.trial.endswith(SELF_TRAINED_SUFFIX):
+            return replace(STAGES[self.stage], depends_on=_self_trained_trial)
+        return STAGES[self.stage]
 
     @property
     def folder(self) -> str:
@@ -123,7 +132,11 @@ def _calibrate(settings: Settings) -> Dependencies:
 
 def _few_shot_evaluate(settings: Settings) -> Dependencies:
     names = [list(parts) for parts in (settings.table.categories or {}).values()]
-    return _sections(settings, "finetune", "self_training") | {"part names": names}
+    return _sections(settings, "finetune") | {"part names": names}
+
+
+def _self_trained_trial(settings: Settings) -> Dependencies:
+    return _few_shot_evaluate(settings) | _sections(settings, "self_training")
 
 
 def _sight_labels(settings: Settings) -> list[Any]:

@@ -17,7 +17,7 @@ from stages.artifacts.manifest import FILE_NAME as MANIFEST_FILE
 from stages.artifacts.manifest import Manifest
 from stages.artifacts.side_folders import side_folder
 from stages.artifacts.splits import TrainingScenes
-from stages.artifacts.stage import SCENE_STAGES, SHAPE_STAGES, STAGES, Target
+from stages.artifacts.stage import SCENE_STAGES, SHAPE_STAGES, Target
 from stages.config.layers import Request, Resolved, resolve
 from stages.config.settings import Settings
 from stages.runtime.errors import InputError, reading
@@ -134,7 +134,7 @@ class Workdir:
 
     def input_fingerprint(self, target: Target, folder: Path, manifest: Manifest) -> str:
         """Return the fingerprint of what `target` reads of an earlier artifact."""
-        if manifest.stage == "preprocess" and STAGES[target.stage].reads_only_training_scenes:
+        if manifest.stage == "preprocess" and target.declaration.reads_only_training_scenes:
             return self._training_scenes_in(folder, manifest).fingerprint
         return manifest.fingerprint
 
@@ -199,7 +199,7 @@ class Workdir:
 
     def _how_to_resume(self, target: Target, attempt: Path) -> str:
         with suppress(OSError, ValueError):
-            changes = STAGES[target.stage].changes(json.loads(attempt.read_bytes()), self.settings)
+            changes = target.declaration.changes(json.loads(attempt.read_bytes()), self.settings)
             if other := [f"{key}={before}" for key, (before, _) in changes.items()]:
                 shown = textwrap.shorten(", ".join(other), 200)
                 return f"it was started with {shown}: give the same flags, or it starts afresh"
@@ -222,7 +222,7 @@ class Workdir:
         return Status("done", "", folder, manifest)
 
     def _staleness(self, target: Target, manifest: Manifest) -> str | None:
-        changes = STAGES[target.stage].changes(manifest.settings, self.settings)
+        changes = target.declaration.changes(manifest.settings, self.settings)
         if "holdout" in changes and not self._training_follows_holdout():
             del changes["holdout"]
         for key, (before, value) in changes.items():
@@ -237,7 +237,7 @@ class Workdir:
             same = then in (now, status.manifest.fingerprint)
             if not same and status.manifest.predecessors.get(then) != now:
                 return f"{earlier.stage} has been rerun"
-        if changed := STAGES[target.stage].source_stamps(self.settings).changed(manifest.sources):
+        if changed := target.declaration.source_stamps(self.settings).changed(manifest.sources):
             return f"the source of {changed} changed"
         return None
 

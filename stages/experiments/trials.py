@@ -14,7 +14,7 @@ from stages.artifacts.checkpoints import load_checkpoint
 from stages.artifacts.job import Job, build
 from stages.artifacts.models import TRIAL_MODEL_FILE
 from stages.artifacts.shape_index import ShapeIndex
-from stages.artifacts.stage import Target
+from stages.artifacts.stage import SELF_TRAINED_SUFFIX, Target
 from stages.artifacts.workdir import Workdir
 from stages.config.sections import FinetuneSettings
 from stages.few_shot.budget import Budget, LabelledShape
@@ -93,7 +93,7 @@ class Study:
 
     def target(self, trial: Trial) -> Target:
         draw = f"{trial.budget.name}-seed{trial.seed}-draw{trial.repeat + 1}"
-        further = "-self-trained" * trial.self_trains
+        further = SELF_TRAINED_SUFFIX * trial.self_trains
         return Target(STAGE, trial=f"{self.name}/{draw}-{trial.start}{further}")
 
     def build(self, trial: Trial, force: bool) -> Path:

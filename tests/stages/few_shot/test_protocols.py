@@ -20,7 +20,7 @@ from stages.shapes.sample import Sample
 from stages.shapes.shape import Shape
 from stages.shapes.twins import TwinFinder
 from stages.storage.checkpoint import Checkpoint
-from tests.helpers import TINY_SHAPES, e3dpc, refused
+from tests.helpers import TINY_SHAPES, e3dpc, refused, states
 
 
 @pytest.fixture
@@ -93,7 +93,10 @@ def test_self_training_is_a_protocol_of_its_own_and_learns_from_the_other_shapes
     assert plain["report"] != further["report"]
     assert "self-training" in Path(further["report"]).read_text()
     assert not any(map(torch.equal, before, after))
-    fewer = evaluated("--self-train", "--set", "self_training.shapes_per_category=1")
+    change = ("--set", "self_training.shapes_per_category=1")
+    stale = {name for name, state in states(shape_workdir, *change).items() if state != "done"}
+    assert [name.endswith("-self-trained") for name in stale] == [True, True]
+    fewer = evaluated("--self-train", *change)
     assert fewer[0]["unlabelled_shapes"] == 3
     assert not any(map(torch.equal, after, fewer[1]))
 
