@@ -77,7 +77,7 @@ def _run_row(workdir: Workdir, table: Table, row: Row, seed: int) -> Path:
 
 def _steps(workdir: Workdir, table: Table, row: Row, seed: int) -> dict[str, Workdir]:
     """Return the workdir of each of a row's stages. Each borrows from those before it."""
-    step = workdir.variant(workdir.path, table.request(row, workdir.settings, seed))
+    step = workdir.variant(workdir.path, table.request(row, workdir, seed))
     defaults = Settings(dataset=workdir.settings.dataset, table=workdir.settings.table)
     key, steps = "", {}
     for stage in SCENE_STAGES[1:]:

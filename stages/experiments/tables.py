@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from pydantic import Field
 
+from stages.artifacts.workdir import Workdir
 from stages.config.layers import Layer, Request, merge, parse_assignments, preset_layer
 from stages.config.sections import Training
 from stages.config.settings import Settings
@@ -42,16 +43,18 @@ class Table(Strict):
     grid: dict[str, list[float]] = Field(default_factory=dict)
     grid_set: dict[str, Any] = Field(default_factory=dict)
 
-    def request(self, row: Row, base: Settings, seed: int) -> Request:
+    def request(self, row: Row, workdir: Workdir, seed: int) -> Request:
         """Return the settings of one row.
 
         The table's method wins over the workdir's settings, or the rows' names would lie. Only
-        what the workdir has changed of a schedule stays.
+        what the workdir has changed of a schedule stays, and what the user has stated of one.
         """
+        base = workdir.settings
         method = preset_layer(self.method, base.dataset) if self.method else {}
         for name in method.keys() & {"decoder", "classifier", "calibration"}:
             changed = getattr(base, name).model_dump(include=SCHEDULE, exclude_defaults=True)
-            method[name] = method[name] | changed
+            stated = {k: v for k, v in workdir.chosen.get(name, {}).items() if k in SCHEDULE}
+            method[name] = method[name] | changed | stated
         return Request(overrides=row.overrides(base, method) | {"seed": seed})
 
     @property

@@ -73,21 +73,24 @@ def test_every_row_of_every_table_is_a_distinct_valid_run(dataset):
     for name in yaml.safe_load(Path(tables.__file__).with_suffix(".yaml").read_text()):
         table = tables.read_table(name)
         base = Workdir("w", Request("paper" if table.method else "default", {"dataset": dataset}))
-        requests = [(table.request(r, base.settings, 1), r.clicks) for r in table.all_rows]
+        requests = [(table.request(r, base, 1), r.clicks) for r in table.all_rows]
         runs = {(base.variant(Path("v"), r).settings.model_dump_json(), n) for r, n in requests}
         assert len(runs) == len(table.all_rows) > 2
 
 
 def test_a_table_has_its_methods_schedule_unless_the_workdir_has_its_own():
-    def classifier(preset, row):
-        base, table = Workdir("w", Request(preset, {"dataset": "s3dis"})), tables.read_table("main")
-        options = base.variant(Path("v"), table.request(table.rows[row], base.settings, 1))
+    def classifier(preset, row, **stated):
+        base = Workdir("w", Request(preset, {"dataset": "s3dis", "classifier": stated}))
+        table = tables.read_table("main")
+        options = base.variant(Path("v"), table.request(table.rows[row], base, 1))
         return tuple(options.settings.classifier.model_dump(include=schedule).values())
 
     schedule = {"steps", "learning_rate", "optimizer", "weight_decay"}
     assert classifier("default", -1) == (3000, 0.00875, "sgd", 4e-3)
     assert classifier("paper", -1) == (30_000, 0.000875, "sgd", 4e-3)
     assert (classifier("default", -2)[0], classifier("paper", -2)[0]) == (2000, 20_000)
+    # A stated value holds even where it equals the default.
+    assert classifier("default", -1, steps=600, optimizer="adam") == (600, 0.00875, "adam", 4e-3)
 
 
 def test_the_papers_method_learns_from_what_its_model_sees_and_from_clean_crops(
