@@ -3,7 +3,7 @@
 Both devices run every stage with the same seed. Then each labels the held-out scenes, and a
 generated room of a million points, with the model that the CPUs trained.
 
-Usage: python benchmarks/devices.py WORKDIR_WITH_SCENES
+Usage: python benchmarks/devices.py WORKDIR_WITH_ROOMS
 """
 
 import json
@@ -22,24 +22,35 @@ from stages.artifacts.scene_index import SceneIndex
 from stages.artifacts.scenes import read_scene
 from stages.artifacts.stage import SCENE_STAGES, Target
 from stages.artifacts.workdir import Workdir
+from stages.config.layers import Request
 from stages.metrics.wording import percent
 from stages.runtime.device import pick_device
 
 DEVICES = ("cpu", "cuda")
 
 
+def with_only_scenes(workdir: Workdir, path: Path) -> Path:
+    """Make a workdir with another's settings and scenes. Under `--from`, it would also borrow the
+    stages that are to be timed."""
+    bare = workdir.variant(path, Request())
+    bare.lenders = []
+    bare.remember()
+    (path / Target("preprocess").folder).symlink_to(workdir.require("preprocess").resolve())
+    return path
+
+
 def main(folder: Path, scenes: str) -> None:
+    devices = {name: pick_device(name) for name in DEVICES}  # Without a GPU, nothing should train.
     workdir, large = Workdir(scenes), room(seed=100, density=10_000, size=(5, 4))
     index = SceneIndex.of(workdir)
-    clouds = [read_scene(workdir, name) for name in index.scenes(index.usual_split)]
+    clouds = [read_scene(workdir, scene) for scene in index.scenes(index.usual_split)]
     columns, labels = [], []
-    for device in DEVICES:
-        flags = ["--workdir", folder / device, "--from", scenes, "--device", device]
-        e3dpc("train-encoder", *flags, "--force")
+    for name, device in devices.items():
+        flags = ["--workdir", with_only_scenes(workdir, folder / name), "--device", name]
         scores = json.loads(e3dpc("run", *flags, "--json").out)
-        folders = (folder / device / Target(stage).folder for stage in SCENE_STAGES[1:-1])
+        folders = (folder / name / Target(stage).folder for stage in SCENE_STAGES[1:-1])
         encoder, *later = (Manifest.read(own).seconds for own in folders)
-        model = open_model(folder / DEVICES[0], pick_device(device))
+        model = open_model(folder / DEVICES[0], device)
         labels.append(np.concatenate([model.predict(cloud).points["label"] for cloud in clouds]))
         seconds = min(timeit.repeat(partial(model.predict, large), number=1, repeat=5))
         columns.append(
