@@ -43,7 +43,7 @@ differences:
           classifier: {optimizer: adam, steps: 600, batch_size: 512, learning_rate: 6.0e-3, weight_decay: 0.05, schedule: trapezoid}
           calibration: {optimizer: adam, learning_rate: 6.0e-3, weight_decay: 0, schedule: trapezoid}
     - {name: Real features from clean crops, set: {features: last, decoder: *quick, <<: *adam}}
-    - {name: The encoder's first layer, set: {features: first and last, decoder: *quick, <<: *adam}}
+    - {name: The encoder's first layer, set: {decoder: *quick, <<: *adam}}
     - {name: The code's optimisers, set: {decoder: {train_offset: true}}}
     - {name: An untrained v}
     - {name: "12,000 steps of the decoder", set: {decoder: {steps: 12000}}}
