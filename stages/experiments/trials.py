@@ -1,7 +1,7 @@
 """A trial: one draw of labels, fine-tuned from one start and scored. Each is an artifact."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,8 +19,8 @@ from stages.artifacts.workdir import Workdir
 from stages.config.sections import FinetuneSettings
 from stages.few_shot.budget import Budget, LabelledShape
 from stages.few_shot.held_out import HeldOutShape, score_shapes
-from stages.few_shot.segmenter import Segmenter
-from stages.few_shot.self_training import UnlabelledShape, self_train
+from stages.few_shot.segmenter import Segmenter, UnlabelledShape
+from stages.few_shot.self_training import self_train
 from stages.model.part_model import PartModel
 from stages.runtime.allocator import keep_freed_memory
 from stages.runtime.device import pick_device
@@ -40,6 +40,8 @@ SELF_TRAINED = " + self-training"
 SCORES_FILE = "scores.json"
 BASE_SHAPES = 32
 """`finetune.steps` is for this many labelled shapes. More get more, by the root of their number."""
+CATEGORY_EXAMPLES = 40
+"""How many training shapes of each category the guess of a category is learnt from."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ class Study:
 
     def _finish(self, trial: Trial, job: Job, segmenter: Segmenter, facts: dict[str, Any]) -> None:
         settings, shapes, name = job.settings, self._draw(trial), f"{trial.title}, {trial.start}"
+        segmenter.learn_categories(self._samples(self.training.values(), CATEGORY_EXAMPLES))
         resolutions = settings.finetune.resolutions
         model = PartModel.of(segmenter, resolutions, settings.table.name, name, trial.seed)
         model.checkpoint().save(job.out / TRIAL_MODEL_FILE)
@@ -142,12 +145,16 @@ class Study:
         write_json(job.out / SCORES_FILE, facts | labels | score_shapes(segmenter, self._held_out))
 
     def _unlabelled(self, trial: Trial) -> list[UnlabelledShape]:
-        """Return training shapes that the trial has no labels of. Only their points are read."""
+        """Return training shapes that the trial has no labels of."""
         labelled, limit = self._draw(trial), self.workdir.settings.self_training.shapes_per_category
         others = (
             [name for name in some if name not in labelled] for some in self.training.values()
         )
-        names = [name for some in others for name in evenly_spaced(some, limit)]
+        return self._samples(others, limit)
+
+    def _samples(self, groups: Iterable[list[str]], limit: int) -> list[UnlabelledShape]:
+        """Return up to `limit` of each group of training shapes. Only their points are read."""
+        names = [name for some in groups for name in evenly_spaced(some, limit)]
         new = [name for name in names if name not in self._sampled]
         with progress("unlabelled shapes", len(new)) as advance:
             for name, shape in self.index.read(new):

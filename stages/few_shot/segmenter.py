@@ -16,17 +16,22 @@ from stages.few_shot.embedding import drawing_probabilities, make_embedding
 from stages.geometry.voxels import Voxels
 from stages.runtime.device import mixed_precision, to_device
 from stages.shapes.parts import Parts
-from stages.shapes.sample import Blend
+from stages.shapes.sample import Blend, Sample
 from stages.training.folders import TrainingFolders
 from stages.training.loop import train
 
 HEAD_GAIN = 3
-"""The heads start from zero, and would otherwise learn as slowly as the pre-trained layers."""
+"""The part head starts from zero, and would otherwise learn as slowly as the pre-trained layers."""
 SMOOTHING = 0.1
 SPECK_OF_PART, SPECK_OF_SHAPE = 0.25, 0.03
 """A predicted part is a speck if it is below both these shares: of its usual size, and of all."""
 OTHER_CATEGORY = -1e4
 SHAPES_AT_ONCE = 32
+SHRINKAGE = 0.1
+"""The share of the mean variance that is added to each, when categories are told apart."""
+
+UnlabelledShape = tuple[Sample, str]
+"""A shape's voxels and its category."""
 
 
 class Segmenter(nn.Module):
@@ -39,6 +44,7 @@ class Segmenter(nn.Module):
         self.embedding = make_embedding(size)
         self.part_head = nn.Linear(size.feature_size, len(parts.names))
         self.category_head = nn.Linear(2 * size.feature_size, len(self.categories))
+        self.category_head.requires_grad_(False)
         for weights in (*self.part_head.parameters(), *self.category_head.parameters()):
             nn.init.zeros_(weights)
         self.register_buffer("usual_shares", torch.zeros(len(parts.names)))
@@ -48,16 +54,10 @@ class Segmenter(nn.Module):
     def known_categories(self) -> list[str]:
         return list(compress(self.categories, self.known.tolist()))
 
-    def forward(self, pyramid: Pyramid, sizes: list[int]) -> tuple[Tensor, Tensor]:
-        """Return the (V, parts) logits of all voxels, and (B, categories) of the shapes of those
-        sizes.
-        """
+    def forward(self, pyramid: Pyramid) -> tuple[Tensor, Tensor]:
+        """Return the (V, parts) logits and the (V, F) features of all voxels."""
         features = self.embedding(pyramid)
-        # Detached: guessing the category serves `predict`, and must not change a score.
-        pooled = [torch.cat([f.mean(0), f.amax(0)]) for f in features.detach().split(sizes)]
-        guesses = self.category_head(torch.stack(pooled)).float() * HEAD_GAIN
-        logits = self.part_head(features).float() * HEAD_GAIN
-        return logits, guesses.masked_fill(~self.known, OTHER_CATEGORY)
+        return self.part_head(features).float() * HEAD_GAIN, features
 
     def fit(
         self,
@@ -80,25 +80,21 @@ class Segmenter(nn.Module):
                 for number in rng.choice(len(shapes), count, p=probabilities)
             ]
             pyramid = self.embedding.prepare([s.sample.varied(options.warp, rng) for s in batch])
-            categories = np.array([self.categories.index(shape.category) for shape in batch])
             sizes = [len(shape.sample) for shape in batch]
             # Only the voxels with a labelled point take part, by their category's labels alone.
             targets = [self._targets(shape) for shape in batch]
             rows = np.flatnonzero(np.concatenate([s.counts.any(axis=1) for s in batch]))
             labels = np.repeat([labels for labels, _ in targets], sizes, axis=0)[rows]
-            arrays = rows, labels, np.concatenate([values for _, values in targets]), categories
-            return pyramid, sizes, *(to_device(array, device) for array in arrays)
+            arrays = rows, labels, np.concatenate([values for _, values in targets])
+            return pyramid, len(batch), *(to_device(array, device) for array in arrays)
 
         def losses(batch: Any) -> dict[str, Tensor]:
-            pyramid, sizes, rows, labels, targets, categories = batch
+            pyramid, count, rows, labels, targets = batch
             with mixed_precision(device):
-                logits, guesses = self(pyramid, sizes)
+                logits, _ = self(pyramid)
             own = logits.index_select(0, rows).gather(1, labels.clamp(min=0))
             log_probabilities = own.masked_fill(labels < 0, OTHER_CATEGORY).T.log_softmax(0).T
-            return {
-                "parts": -(log_probabilities * targets).sum() / len(sizes),
-                "category": nn.functional.cross_entropy(guesses, categories),
-            }
+            return {"parts": -(log_probabilities * targets).sum() / count}
 
         train(self, losses, options, seed, name, folders, draw)
 
@@ -122,15 +118,34 @@ class Segmenter(nn.Module):
                 self.usual_shares[labels.start : labels.stop] = torch.from_numpy(usual)
                 self.known[number] = True
 
+    def learn_categories(self, shapes: Sequence[UnlabelledShape]) -> None:
+        """Fit the category head by linear discriminant analysis. It needs no part label."""
+        outputs = self._outputs(sample.plain() for sample, _ in shapes)
+        pooled = torch.stack([own for _, own in outputs]).double()
+        numbers = pooled.new_tensor([self.categories.index(name) for _, name in shapes]).long()
+        members = nn.functional.one_hot(numbers, len(self.categories)).double()
+        means = members.T @ pooled / members.sum(0).clamp(min=1)[:, None]
+        within = (pooled - means[numbers]).T.cov(correction=0)
+        within.diagonal().add_(SHRINKAGE * within.diagonal().mean() + 1e-6)
+        weights = torch.linalg.solve(within, means.T).T / HEAD_GAIN
+        self.category_head.weight.copy_(weights)
+        self.category_head.bias.copy_(-(weights * means).sum(1) / 2)
+
     def logits(self, views: Iterable[Voxels]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each shape's (V, parts) logits and its (categories,) probabilities."""
+        for logits, pooled in self._outputs(views):
+            guess = self.category_head(pooled) * HEAD_GAIN
+            yield logits, guess.masked_fill(~self.known, -torch.inf).softmax(0).cpu().numpy()
+
+    def _outputs(self, views: Iterable[Voxels]) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Yield each shape's (V, parts) logits, and the (2 F,) mean and maximum of its features."""
         views = iter(views)
         while some := list(islice(views, SHAPES_AT_ONCE)):
             sizes = list(map(len, some))
             with torch.no_grad():
-                logits, guesses = self.eval()(self.embedding.prepare(some), sizes)
-            pieces = (piece.numpy() for piece in logits.cpu().split(sizes))
-            yield from zip(pieces, guesses.softmax(1).cpu().numpy(), strict=True)
+                logits, features = self.eval()(self.embedding.prepare(some))
+            for own, f in zip(logits.cpu().split(sizes), features.split(sizes), strict=True):
+                yield own.numpy(), torch.cat([f.mean(0), f.amax(0)])
 
     def probabilities(self, logits: np.ndarray, category: str) -> np.ndarray:
         """Return the (V, the category's parts) probabilities from (V, parts) logits.

@@ -12,15 +12,11 @@ from scipy.special import softmax
 
 from stages.config.sections import SelfTrainingSettings
 from stages.few_shot.budget import LabelledShape
-from stages.few_shot.segmenter import Segmenter
+from stages.few_shot.segmenter import Segmenter, UnlabelledShape
 from stages.runtime.progress import progress
-from stages.shapes.sample import Sample
 from stages.training.folders import TrainingFolders
 
 VOTING_WARP = 0.1
-
-UnlabelledShape = tuple[Sample, str]
-"""A shape's voxels and its category."""
 
 
 def self_train(

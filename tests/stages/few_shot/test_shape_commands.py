@@ -40,6 +40,11 @@ def test_the_demo_learns_and_pre_training_helps(demo):
     assert result["curve"][0]["error_reduction"]["miou"] > 0
 
 
+def test_categories_are_told_apart_after_one_labelled_shape_of_each(demo):
+    paths = demo[0].glob("trials/*/shots-1-*-pretrained/scores.json")
+    assert min(json.loads(path.read_text())["category_accuracy"] for path in paths) > 0.9
+
+
 def test_an_exported_model_labels_a_shape_in_any_unit_and_pose(demo):
     xyz, owners, pieces = furniture("Lamp", 6000, np.random.default_rng(77))
     truth = np.array([4 + PARTS["Lamp"].index(piece.part) for piece in pieces])[owners]
@@ -51,6 +56,7 @@ def test_an_exported_model_labels_a_shape_in_any_unit_and_pose(demo):
     e3dpc("predict", "posed.npy", "--model", demo[0], "--out", "out", *pose)
 
     assert "Taken for 'Lamp'" in guessed.err
+    assert "Lamp" in guessed.out and "Chair" not in guessed.out
     plain, posed = (read_ply(f"out/{name}.ply")["label"] for name in ("plain", "posed"))
     assert plain[-1] == -1
     assert (plain[:-1] == truth).mean() > 0.85
