@@ -25,7 +25,7 @@ from stages.clouds.source import CHUNK
 from stages.geometry.grid import group_by_cell, group_max
 from stages.geometry.occupancy import CELL
 from stages.geometry.strays import LEAST_HEIGHT
-from stages.geometry.voxels import InputSpec, Voxels, voxel_tiles
+from stages.geometry.voxels import InputSpec, Voxels, VoxelTile, voxel_tiles
 from stages.model.profile import LEVEL, Profile, surface_kinds
 from stages.model.suitability import how_to_insist
 from stages.runtime.errors import InputError
@@ -42,7 +42,9 @@ OPEN_FLOOR_LOSS = 0.1
 """No axis is up that leaves this much less of the cloud as open floor."""
 HOPELESS_OVERLAP = 0.3
 """A frame whose profile is this much worse is not shown to the network."""
-LEAST_VOXELS = 500
+LEAST_VOXELS, LEAST_DENSE_VOXELS, DENSE_POINTS = 500, 100, 20
+"""A smaller tile, such as a survey's corner, says too little. With this many points a voxel it
+was scanned from nearby, as a room is, and fewer will do."""
 SAMPLE_RADIUS, LEAST_SAMPLE, MOST_SAMPLE = 48, 3000, 50_000
 """A sample reaches this many voxels from the middle, and has between these numbers of points."""
 LEAST_EXTENT, LEAST_RELIEF = 24, 8
@@ -146,6 +148,13 @@ class FitTest:
         floor = columns[abs(voxels.xyz[:, 2]) < 2]
         is_roofed = np.count_nonzero(np.isin(floor, ceiling)) > len(floor) / 3
         return not is_room_sized and profile.upright < self.training.upright / 2 and not is_roofed
+
+
+def is_suspect(tile: VoxelTile, misfit: float) -> bool:
+    """Return whether a tile's misfit calls for a test of the whole cloud."""
+    is_dense = len(tile.rows) >= DENSE_POINTS * len(tile.voxels)
+    least = LEAST_DENSE_VOXELS if is_dense else LEAST_VOXELS
+    return misfit > SUSPICIOUS and len(tile.voxels) >= least
 
 
 def as_fit(misfit: float) -> float:

@@ -24,7 +24,7 @@ from stages.evidence.things import is_thing
 from stages.geometry.scope import Scope
 from stages.geometry.voxels import Voxels, VoxelTile, tile_makers
 from stages.model.card import ModelCard
-from stages.model.misfit import LEAST_VOXELS, SUSPICIOUS, FitTest
+from stages.model.misfit import FitTest, is_suspect
 from stages.model.prediction import blank_predictions
 from stages.model.profile import Profile
 from stages.model.protocol import NEEDS_VISION, ModelOptions
@@ -130,9 +130,9 @@ class SceneModel(TiledModel):
             prepared, misfit = self.prepare(tile.voxels), None
             if test:
                 misfit = test.misfit(tile.voxels, self.calibration.mean_novelty(prepared.novelty))
-                is_suspect = misfit > SUSPICIOUS and len(tile.voxels) >= LEAST_VOXELS
+                is_tested = is_suspect(tile, misfit) and voxelise in tested
                 # The first to come checks the whole cloud, and the others go on meanwhile.
-                if is_suspect and voxelise in tested and unchecked.acquire(blocking=False):
+                if is_tested and unchecked.acquire(blocking=False):
                     test.refuse_misfit(cloud)
             looks = viewer.look(tile) if viewer else None
             return finish(tile, replace(prepared, looks=looks), misfit)

@@ -9,7 +9,10 @@ import pyproj
 import pytest
 
 import e3dpc as api
+from stages.clouds.cloud import Cloud
 from stages.clouds.formats import read_cloud
+from stages.geometry.voxels import InputSpec, voxel_tiles
+from stages.model.misfit import is_suspect
 from stages.storage.arrays import read_arrays
 from tests.helpers import TINY, color_of, e3dpc, read_ply, room, write_las, write_room, xyz_of
 
@@ -65,6 +68,17 @@ def test_open_land_is_refused_by_a_model_of_rooms(model):
     xyz[np.abs(xyz[:, :2] - 12).max(axis=1) < 5, 2] += 6
     write_las(Path("tile.las"), xyz + MAP, crs=pyproj.CRS(25832))
     assert "another kind of place" in predict(model, "tile.las", expect=2).err
+
+
+def test_a_few_voxels_are_tested_if_they_are_dense_as_a_room_is(scan):
+    def tile_of(xyz):
+        (tile,) = voxel_tiles(Cloud(xyz), InputSpec(0.6, ()), 10**5)
+        assert 100 < len(tile.voxels) < 500
+        return tile
+
+    assert is_suspect(tile_of(scan[0]), misfit=3)
+    assert not is_suspect(tile_of(scan[0]), misfit=0.5)
+    assert not is_suspect(tile_of(scan[0][::10]), misfit=3)
 
 
 def test_lost_digits_and_doubled_millimetres_are_refused(model, scan):
