@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -79,6 +80,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     escape_unencodable()
+    if not sys.stderr.isatty():  # The hub's bars, which transformers follows, would litter a log.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("e3dpc")
     log.handlers, log.propagate = [StderrHandler()], False
     log.setLevel(logging.ERROR if torchrun.rank() else logging.INFO)

@@ -19,6 +19,7 @@ from e3dpc_cli.options import (
 )
 from e3dpc_cli.results import marked, show_metrics
 from e3dpc_cli.terminal import complain, print_json, print_table, say
+from stages.metrics.wording import counted
 
 MODEL_OPTION = typer.Option("--model", metavar="PATH", help="A workdir or an exported model.")
 StartingModel = Annotated[
@@ -149,6 +150,7 @@ def predict(
     from stages import predict as stage
     from stages.artifacts.models import model_with_classes
     from stages.clouds.read_options import ReadOptions
+    from stages.model.part_model import PartModel
     from stages.model.protocol import ModelOptions
     from stages.runtime.allocator import keep_freed_memory
     from stages.runtime.device import pick_device
@@ -196,11 +198,14 @@ def predict(
         if (counts := batch.objects) is not None:
             for row, name in zip(rows, [*card.names, ""], strict=False):
                 row.append(f"{counts[name]:,}" if name in counts else "")
+        if isinstance(model, PartModel):  # Nearly all its parts are those of other categories.
+            rows = [row for row in rows if row[2] != "0"] or rows
         print_table(["Class", "Label", "Points", "Objects"][: len(rows[0])], rows)
         if fits := [(o["fit"], o["input"]) for o in batch.outputs if o["fit"] is not None]:
             worst, name = min(fits)
             say(f"Fit to the model's training data: {worst:.2f} at worst, in {name} (1 is best).")
-        say(f"Labelled {len(batch.outputs)} files into {out}; {len(batch.errors)} failed.")
+        files = counted(len(batch.outputs), "file")
+        say(f"Labelled {files} into {out}; {len(batch.errors)} failed.")
         if objects and shard:
             say(f"The same command without --shard joins the objects, and writes {objects}.")
     for error in batch.errors:

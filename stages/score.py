@@ -133,7 +133,7 @@ def _card(files: list[LabelledFile], table: str | None) -> ModelCard:
         for file in files:
             if not file.card or file.card.classes != named[0].classes:
                 raise InputError(
-                    f"{file.path} and {files[0].path} have other classes. Give --classes."
+                    f"{file.path} and {files[0].path} have different classes. Give --classes."
                 )
         return named[0]
     if table is None:

@@ -225,7 +225,8 @@ class Workdir:
         changes = target.declaration.changes(manifest.settings, self.settings)
         if "holdout" in changes and not self._training_follows_holdout():
             del changes["holdout"]
-        for key, (before, value) in changes.items():
+        for key, values in changes.items():
+            before, value = ("null" if own is None else own for own in values)
             brief = len(f"{before}{value}") < 60
             return f"{key} changed" + (f" from {before} to {value}" if brief else "")
         for earlier in target.inputs:

@@ -10,7 +10,7 @@ from typing import Any
 
 from stages.experiments.tables import Table
 from stages.metrics.per_class import as_spreadsheet_text
-from stages.metrics.wording import HEADLINES, NOT_THE_PAPERS_TASK, knowledge, percent
+from stages.metrics.wording import HEADLINES, NOT_THE_PAPERS_TASK, counted, knowledge, percent
 from stages.storage.files import write_bytes
 
 Spread = tuple[float | None, float | None]
@@ -124,10 +124,10 @@ def summarise(
         lines.append(Line(row.name, setting, figures, " / ".join(map(str, published)), list(runs)))
 
     seeds = ", ".join(str(metrics["seed"]) for metrics in results[-1].values())
-    caption = f"{table.title}. {first['dataset']}, {first['split']} ({first['scenes']} scenes)"
-    caption += f", {encoder} encoder"
+    caption = f"{table.title}. {first['dataset']}, {first['split']}"
+    caption += f" ({counted(first['scenes'], 'scene')}), {encoder} encoder"
     caption += f", setting {first['setting']}" if table.method else ""
-    caption += f"; percent, mean ± deviation over seeds {seeds}."
+    caption += f"; percent, {'mean ± deviation over seeds' if ',' in seeds else 'seed'} {seeds}."
     if first["scenes_shared_with_train"]:
         caption += " NOT A HELD-OUT SCORE: the split has training scenes."
     caption += f" {NOT_THE_PAPERS_TASK}" if first.get("vision") else ""

@@ -18,6 +18,10 @@ def percent(fraction: float | None, sign: str = "") -> str:
     return "–" if fraction is None else f"{100 * fraction:.1f}{sign}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def titled(title: str, score: str, fraction: float | None) -> str:
     """Return a chart's title, with its score if it has one."""
     return title if fraction is None else f"{title}: {score} {percent(fraction, '%')}"

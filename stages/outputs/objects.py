@@ -232,7 +232,10 @@ def _measured(objects: pd.DataFrame, cell: float) -> pd.DataFrame:
         objects["hull"].to_numpy(), cell / 50, join_style="mitre", cap_style="square"
     )
     cover = shapely.buffer(objects["cover"].to_numpy(), cell, join_style="mitre")
-    cover = shapely.simplify(shapely.buffer(cover, -0.99 * cell, join_style="mitre"), cell / 1000)
+    # GEOS divides by zero on some corners and then handles it, but numpy reports the flag.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        cover = shapely.buffer(cover, -0.99 * cell, join_style="mitre")
+    cover = shapely.simplify(cover, cell / 1000)
     # Where a ring starts depends on the files, and would change what is simplified.
     cover = shapely.simplify(shapely.normalize(cover), 0.75 * cell)
     footprints = shapely.buffer(shapely.intersection(shapely.make_valid(cover), hulls), 0)
