@@ -20,7 +20,7 @@ def reproduce(
         str,
         typer.Argument(
             help="The paper's: main, per-class, components, losses, tuning, lambda, eta. "
-            "Ours: knowledge, ideas."
+            "Ours: differences, knowledge, ideas."
         ),
     ],
     seeds: Annotated[

@@ -75,7 +75,9 @@ def test_every_row_of_every_table_is_a_distinct_valid_run(dataset):
         base = Workdir("w", Request("paper" if table.method else "default", {"dataset": dataset}))
         requests = [(table.request(r, base, 1), r.clicks) for r in table.all_rows]
         runs = {(base.variant(Path("v"), r).settings.model_dump_json(), n) for r, n in requests}
-        assert len(runs) == len(table.all_rows) > 2
+        # Only the code's encoder for S3DIS joins its first layer, so elsewhere that row repeats.
+        repeats = name == "differences" and dataset != "s3dis"
+        assert len(runs) == len(table.all_rows) - repeats > 2
 
 
 def test_a_table_has_its_methods_schedule_unless_the_workdir_has_its_own():

@@ -14,6 +14,8 @@ from pyproj import CRS
 
 from stages.clouds.read_options import ReadOptions
 from stages.clouds.surveys import find_surveys
+from stages.geometry.scope import MARGIN_VOXELS
+from stages.model.survey_part import read_part
 from tests.helpers import DEMO_IDS, e3dpc, refused, room, write_las, write_room
 
 PLACE, LAMBERT = np.array([770_000.0, 6_277_000, 20]), CRS.from_epsg(2154)
@@ -90,11 +92,23 @@ def test_each_object_is_where_its_points_are(whole):
 
 def test_a_survey_too_large_to_hold_is_labelled_in_parts(model, whole, monkeypatch):
     monkeypatch.setattr("stages.clouds.surveys.PART_POINTS", len(XYZ) - 1)
-    monkeypatch.setattr("stages.model.survey_part.MARGIN_VOXELS", 25)
     tiles = write_tiles("tiles")
     assert len(find_surveys(tiles, ReadOptions())[0].parts(tiles)) > 1
     e3dpc("predict", "tiles", "--model", model, "--out", "out")
-    assert (field("out") != whole[0].label).mean() < 0.03
+    assert (field("out") != whole[0].label).mean() < 0.005
+
+    monkeypatch.setattr("stages.model.survey_part.MARGIN_VOXELS", 0)
+    e3dpc("predict", "tiles", "--model", model, "--out", "bare")
+    assert (field("bare") != whole[0].label).mean() > 0.02
+
+
+def test_a_part_reads_its_neighbours_only_as_far_as_its_margin(monkeypatch):
+    monkeypatch.setattr("stages.clouds.surveys.PART_POINTS", len(XYZ) - 1)
+    tiles, reach = write_tiles("tiles"), 1.2345
+    survey, own = find_surveys(tiles, ReadOptions())[0], XYZ[QUARTERS == 0, :2]
+    part = read_part(survey, tiles[:1], ReadOptions(), reach / MARGIN_VOXELS, None)
+    near = (XYZ[:, :2] < own.max(0) + reach).all(1)
+    assert len(own) == part.scope.wanted.sum() < len(part.cloud) == near.sum() < len(XYZ)
 
 
 def test_a_broken_tile_costs_its_neighbours_nothing(model):
@@ -198,7 +212,10 @@ def test_a_class_whose_id_is_that_of_las_noise_keeps_its_objects(model, whole):
 def test_no_object_gives_an_empty_layer(model):
     write("a.laz", DEMO_IDS["floor"] == IDS)
     command = ["predict", "a.laz", "--model", model, "--out", "out", "--units", "m", "--up", "z"]
-    e3dpc(*command, "--object-classes", "ceiling", "--objects", "o.gpkg")
+    e3dpc(*command)
+    found = set(laspy.read("out/a.laz").label)
+    absent = next(name for name, id_ in DEMO_IDS.items() if id_ not in found)
+    e3dpc(*command, "--object-classes", absent, "--objects", "o.gpkg", "--force")
     assert len(objects("o.gpkg")[1]) == laspy.read("out/a.laz").object.max() == 0
 
 
