@@ -24,6 +24,8 @@ from stages.studio.notebook import Base, Mark, Notebook, Work
 from stages.studio.results import Results
 from stages.studio.scene import Scene
 
+TRAINING = "Training a network, which takes minutes"
+
 
 class Session:
     def __init__(
@@ -69,6 +71,7 @@ class Session:
                 "classes": classes,
                 "canUndo": bool(self._past or work.marks or work.notes.network),
                 "canTrain": self._bases.is_from_nothing,
+                "isTraining": self._is_training,
                 "canRedo": bool(self._future),
                 "job": self._job,
                 "problem": self._problem,
@@ -121,6 +124,7 @@ class Session:
     def rename(self, name: str, new: str) -> None:
         """Give a class another name. If a class has that already, the two become one."""
         with self._editing:
+            self._refuse_while_training("rename")
             work, key = self._work, name.casefold()
             if self._bases.card(work.base).label_of(name) is not None or name in work.base.guessed:
                 raise InputError(f"The model knows '{name}' by that name, so it cannot change.")
@@ -133,6 +137,7 @@ class Session:
 
     def guess(self, name: str) -> None:
         with self._editing:
+            self._refuse_while_training("guess")
             name, work = self._spelling(name), self._work
             if (card := self._bases.card(work.base)).label_of(name) in range(card.seen_count):
                 raise InputError(f"The model was trained on '{name}', and finds it already.")
@@ -174,7 +179,16 @@ class Session:
 
         if not self._bases.is_from_nothing:
             raise InputError("Only a studio without --model trains a network.")
-        self._ask_for("Training a network, which takes minutes", job)
+        self._ask_for(TRAINING, job)
+
+    @property
+    def _is_training(self) -> bool:
+        return (job := self._job) is not None and job["title"] == TRAINING
+
+    def _refuse_while_training(self, action: str) -> None:
+        """The network will bring back the names that it started with, and replace the guesses."""
+        if self._is_training:
+            raise InputError(f"You cannot {action} a class while a network is being trained.")
 
     def _ask_for(self, title: str, job: Callable[[Labels, int], None]) -> None:
         with self._editing:

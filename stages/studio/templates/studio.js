@@ -129,7 +129,8 @@ function showState() {
   Object.assign(element("banner"), { textContent: message || advice(), className: message ? "problem" : "" });
   element("banner").hidden = !element("banner").textContent;
   const isOn = { undo: state.canUndo, redo: state.canRedo, suggest: state.isReady, save: state.classes.length && !state.job, train: state.classes.length > 1 && !state.job,
-    guess: own && !own.isSeen && !own.isGuessed, rename: own?.isOwn && !own.isGuessed, forget: own && (own.clicks || own.isGuessed || !own.color) };
+    guess: own && !own.isSeen && !own.isGuessed && !state.isTraining, rename: own?.isOwn && !own.isGuessed && !state.isTraining,
+    forget: own && (own.clicks || own.isGuessed || !own.color) };
   for (const [id, on] of Object.entries(isOn)) element(id).disabled = !on;
   element("train").hidden = !state.canTrain;
   document.body.ariaBusy = Boolean(state.job || edits || !isCurrent());

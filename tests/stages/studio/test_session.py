@@ -232,6 +232,19 @@ def test_too_much_is_refused_before_it_is_read(monkeypatch):
     assert not Path("a-studio").exists()
 
 
+def test_while_a_network_trains_clicks_go_on_but_names_and_guesses_wait(studio):
+    own = studio("a.ply")
+    own.post("click", rows=FLOOR[:1], name="flor")
+    own.session.train()
+    own.session.click(0, WALL[:1], "wall")
+    assert classes(own.session.state()) == {"flor": 1, "wall": 1}
+    assert own.session.state()["isTraining"]
+    with pytest.raises(InputError, match="cannot rename"):
+        own.session.rename("flor", "floor")
+    with pytest.raises(InputError, match="cannot guess"):
+        own.session.guess("sofa")
+
+
 def test_a_longer_training_is_kept_undone_and_made_by_teach_too(studio, monkeypatch):
     brief = parse_assignments([*TINY[1::2], "encoder.steps=30", "classifier.steps=100"])
     monkeypatch.setattr(train_on_clicks, "SETTINGS", brief)
