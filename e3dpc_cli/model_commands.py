@@ -295,7 +295,7 @@ def teach(
             for n, name in enumerate(card.names)
         ]
         print_table(["Class", "Label"], rows)
-        say(f"Wrote {out}, which has learnt from {card.clicks} clicks.")
+        say(f"Wrote {out}, which has learnt from {counted(card.clicks, 'click')}.")
 
 
 @with_shared

@@ -29,8 +29,9 @@ def titled(title: str, score: str, fraction: float | None) -> str:
 
 def knowledge(metrics: dict[str, Any]) -> str:
     if clicks := metrics["clicks_per_class"]:
-        return f"{metrics['setting']} + {clicks} clicks a class"
-    return metrics["setting"] + (f" + {metrics['clicks']} clicks" if metrics.get("clicks") else "")
+        return f"{metrics['setting']} + {counted(clicks, 'click')} a class"
+    clicks = metrics.get("clicks")
+    return metrics["setting"] + (f" + {counted(clicks, 'click')}" if clicks else "")
 
 
 def caveats(metrics: dict[str, Any]) -> list[str]:

@@ -124,7 +124,7 @@ class Session:
     def rename(self, name: str, new: str) -> None:
         """Give a class another name. If a class has that already, the two become one."""
         with self._editing:
-            self._refuse_while_training("rename")
+            self._refuse_while_training("rename a class")
             work, key = self._work, name.casefold()
             if self._bases.card(work.base).label_of(name) is not None or name in work.base.guessed:
                 raise InputError(f"The model knows '{name}' by that name, so it cannot change.")
@@ -137,7 +137,7 @@ class Session:
 
     def guess(self, name: str) -> None:
         with self._editing:
-            self._refuse_while_training("guess")
+            self._refuse_while_training("guess a class")
             name, work = self._spelling(name), self._work
             if (card := self._bases.card(work.base)).label_of(name) in range(card.seen_count):
                 raise InputError(f"The model was trained on '{name}', and finds it already.")
@@ -154,15 +154,20 @@ class Session:
             else:
                 before = replace(work, marks=work.marks[:-1]).tidied()
             if self._past or before != work:
-                self._adopt(before)
+                self._step_to(before)
                 self._past, self._future = self._past[:-1], [*self._future, work]
 
     def redo(self) -> None:
         with self._editing:
             if self._future:
                 work = self._work
-                self._adopt(self._future[-1])
+                self._step_to(self._future[-1])
                 self._past, self._future = [*self._past, work], self._future[:-1]
+
+    def _step_to(self, work: Work) -> None:
+        if work.notes != self._work.notes:
+            self._refuse_while_training("undo or redo a change of the classes")
+        self._adopt(work)
 
     def save(self, with_objects: bool) -> None:
         def job(labels: Labels, revision: int) -> None:
@@ -188,7 +193,7 @@ class Session:
     def _refuse_while_training(self, action: str) -> None:
         """The network will bring back the names that it started with, and replace the guesses."""
         if self._is_training:
-            raise InputError(f"You cannot {action} a class while a network is being trained.")
+            raise InputError(f"You cannot {action} while a network is being trained.")
 
     def _ask_for(self, title: str, job: Callable[[Labels, int], None]) -> None:
         with self._editing:

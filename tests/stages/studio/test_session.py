@@ -243,6 +243,11 @@ def test_while_a_network_trains_clicks_go_on_but_names_and_guesses_wait(studio):
         own.session.rename("flor", "floor")
     with pytest.raises(InputError, match="cannot guess"):
         own.session.guess("sofa")
+    own.session.click(0, WALL[1:2], "wall")
+    own.session.undo()
+    with pytest.raises(InputError, match="cannot undo"):
+        own.session.undo()
+    assert classes(own.session.state()) == {"flor": 1, "wall": 1}
 
 
 def test_a_longer_training_is_kept_undone_and_made_by_teach_too(studio, monkeypatch):
