@@ -10,10 +10,10 @@ from tests.helpers import DEMO_IDS, e3dpc, read_ply
 def test_the_model_learns_the_seen_classes_and_finds_the_unseen(trained):
     metrics = json.loads((trained / "evaluate/val/metrics.json").read_text())
     assert metrics["setting"] == "described"
-    # A small demo, which scores 0.75, 0.28 and 0.93. Another CPU acts like another seed.
-    assert metrics["seen_miou"] > 0.68
+    # Another CPU acts like another seed. The worst of eight seeds scores 0.54, 0.28 and 0.87.
+    assert metrics["seen_miou"] > 0.5
     assert metrics["unseen_miou"] > 0.17
-    assert metrics["auroc"] > 0.88
+    assert metrics["auroc"] > 0.83
 
 
 @pytest.mark.parametrize(
