@@ -27,7 +27,9 @@ def _centre(
 ) -> tuple[Block, np.ndarray]:
     """Draw a voxel of a class that is drawn by its share to that power, or else any voxel."""
     if power is None:
-        block = blocks[rng.choice(len(blocks))]
+        # By size, since a few stray points are a block of their own.
+        sizes = blocks.counts.sum(axis=1)
+        block = blocks[rng.choice(len(blocks), p=sizes / sizes.sum())]
         return block, rng.choice(block.voxels.xyz)
     totals = blocks.counts.sum(axis=0)
     weights = totals**power * (totals > 0)
